@@ -1,0 +1,1 @@
+"""Public request, answer and event types, and the HTTP client."""

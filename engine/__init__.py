@@ -1,0 +1,1 @@
+"""Everything that answers a question, with no dependence on Ray."""

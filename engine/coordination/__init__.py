@@ -1,0 +1,1 @@
+"""The pure scheduler, and the driver that carries out its instructions."""

@@ -1,0 +1,7 @@
+"""Limits, thresholds and time-outs of the scheduler."""
+
+from manyhop.engine.records import Section
+
+
+class SchedulerSettings(Section):
+    pass

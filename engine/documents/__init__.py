@@ -1,0 +1,1 @@
+"""Files in, passages and tables out."""

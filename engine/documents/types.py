@@ -1,0 +1,73 @@
+"""What a document becomes."""
+
+import datetime
+from typing import Literal
+
+from manyhop.client.types import Scalar
+from manyhop.engine.records import Record
+
+
+class Passage(Record):
+    """A piece of a document that fits the encoders and can be understood alone."""
+
+    id: str
+    document_id: str
+    source: str
+    """The file's name, as a citation shows it."""
+    location: str
+    """The page, heading path or rows."""
+    position: int = 0
+    """Its order in the document, from 0."""
+    title: str
+    subject: str = ""
+    """What the document is about beyond its title: its opening sentence or header fields."""
+    date: datetime.date | None = None
+    """When the document was issued or took effect."""
+    headings: tuple[str, ...] = ()
+    """The headings above it, without the title; for a row, the table's caption comes last."""
+    text: str
+    """Prose, verbatim; or a table row, written as a sentence with its headers."""
+    cells: tuple[tuple[str, str], ...] = ()
+    """For a table row: each header and value."""
+    row: str | None = None
+    """For a table row: the row verbatim, which is what a citation quotes."""
+
+    @property
+    def context(self) -> str:
+        """What a reader must know first, without what the text itself says."""
+        subject = "" if self.subject in self.text else self.subject
+        parts = (self.title, subject, *self.headings)
+        return " ".join(part.rstrip(". ") + "." for part in parts if part)
+
+    @property
+    def in_context(self) -> str:
+        """What is indexed and what models read. It ends with `text`."""
+        return f"{self.context} {self.text}".lstrip()
+
+
+class Column(Record):
+    name: str
+    type: Literal["text", "integer", "number", "date"]
+    unit: str = ""
+
+
+class Table(Record):
+    id: str
+    document_id: str
+    source: str
+    location: str
+    title: str
+    columns: tuple[Column, ...]
+    rows: tuple[tuple[str | int | float | None, ...], ...]
+    """Typed values; a date is ISO text."""
+    header: str = ""
+    """The header verbatim, which is what a citation of the whole table quotes."""
+
+
+class Document(Record):
+    id: str
+    source: str
+    title: str
+    metadata: dict[str, Scalar] = {}
+    passages: tuple[Passage, ...]
+    tables: tuple[Table, ...] = ()

@@ -1,0 +1,1 @@
+"""Generators and encoders behind small async protocols."""

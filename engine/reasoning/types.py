@@ -1,0 +1,141 @@
+"""What the coordinator hands to a stage, and what it gets back."""
+
+import datetime
+import re
+from collections.abc import Mapping
+from typing import Literal
+
+from manyhop.client.types import Citation, Status
+from manyhop.engine.access import Scope
+from manyhop.engine.records import Record
+
+AnswerType = Literal["person", "org", "place", "date", "number", "name", "text", "yesno", "list"]
+Reducer = Literal[
+    "earliest", "latest", "oldest", "youngest", "largest", "smallest", "sort", "count", "sum",
+    "mean", "gap", "same", "differ", "common", "all", "any", "which", "join",
+]  # fmt: skip
+Formula = Literal["calc", "days", "years", "test"]
+StepKind = Literal["lookup", "for_each", "operator", "table", "explain", "direct"]
+StepState = Literal["waiting", "running", "accepted", "doubtful", "pruned", "skipped"]
+ErrorType = Literal["retrieval", "reading", "dependency"]
+Remedy = Literal["reread", "rewrite", "replan"]
+
+DIRECT = 0
+"""The id of the direct branch's step. Planned steps count from 1."""
+
+REFERENCE = re.compile(r"(?<!\\)#(\d+)")
+"""`#n` in a step's text stands for step n's answer; `\\#n` is the user's own text."""
+
+
+class Step(Record):
+    id: int
+    kind: StepKind
+    text: str
+    expects: AnswerType = "text"
+    depends_on: tuple[int, ...] = ()
+    operator: Reducer | Formula | None = None
+    label: str | None = None
+    """Which of several options the step is about; what a comparison answers with."""
+
+    def resolved(self, values: Mapping[int, str | None]) -> str:
+        """The text with the known answers in place of their references."""
+        text = REFERENCE.sub(lambda match: values.get(int(match[1])) or match[0], self.text)
+        return text.replace("\\#", "#")
+
+
+class Support(Record):
+    """A verbatim quote, and where it is from."""
+
+    document_id: str
+    passage_id: str
+    source: str
+    location: str
+    quote: str
+    date: datetime.date | None = None
+
+
+class Item(Record):
+    """One member of a list. After a for-each, `label` is the member that it was looked up for."""
+
+    value: str
+    label: str | None = None
+
+
+class Rival(Record):
+    """Another answer to the same step."""
+
+    value: str
+    confidence: float
+    support: Support
+    relation: Literal["weaker", "superseded", "conflicts"] = "weaker"
+
+
+class Finding(Record):
+    """A step's verified result. With no value, nothing was found."""
+
+    value: str | None = None
+    items: tuple[Item, ...] = ()
+    confidence: float = 0.0
+    error: ErrorType | None = None
+    """The likeliest fault if the value is wrong."""
+    supports: tuple[Support, ...] = ()
+    evidence: tuple[str, ...] = ()
+    """Ids of the documents considered, best first."""
+    rivals: tuple[Rival, ...] = ()
+    signals: dict[str, float] = {}
+    """What the confidence was computed from."""
+    note: str | None = None
+    """How the value was reached, where quotes do not show it: a table's SQL, or a calculation."""
+    warnings: tuple[str, ...] = ()
+
+
+class Solved(Record):
+    """A step as it stands. The finding's confidence is capped by its ancestors'."""
+
+    step: Step
+    state: StepState
+    finding: Finding | None = None
+
+
+class Task(Record):
+    """One attempt at a step."""
+
+    question: str
+    scope: Scope
+    step: Step
+    inputs: tuple[Solved, ...] = ()
+    """The step's dependencies, in the order of `depends_on`."""
+    remedy: Remedy | None = None
+    """Set on a correction, with the finding that is doubted."""
+    doubted: Finding | None = None
+
+    @property
+    def text(self) -> str:
+        return self.step.resolved({s.step.id: s.finding.value for s in self.inputs if s.finding})
+
+
+class Outcome(Record):
+    """The job as the composer sees it."""
+
+    question: str
+    scope: Scope
+    steps: tuple[Solved, ...]
+    """In order of id, the direct branch first. A for-each stands for its look-ups."""
+    goal: int | None
+    """The planned step whose answer is the question's; None if planning failed."""
+    limit: str | None = None
+    """The limit that cut the job short, in words."""
+
+
+class Draft(Record):
+    """The composer's result. The coordinator adds the job's id, steps and usage."""
+
+    status: Status
+    answer: str | None
+    explanation: str
+    confidence: float
+    citations: tuple[Citation, ...] = ()
+    evidence: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    relies_on: tuple[int, ...] = ()
+    """The steps behind the answer."""

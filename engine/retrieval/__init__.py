@@ -1,0 +1,1 @@
+"""The index: writing, searching, names and links."""

@@ -1,0 +1,7 @@
+"""Where the index lives and how it is searched."""
+
+from manyhop.engine.records import Section
+
+
+class IndexSettings(Section):
+    pass

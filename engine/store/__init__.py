@@ -1,0 +1,1 @@
+"""Durable state: jobs and their events, documents, keys."""

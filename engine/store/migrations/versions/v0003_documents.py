@@ -1,0 +1,8 @@
+"""Create the tables of documents."""
+
+revision = "0003"
+down_revision = "0002"
+
+
+def upgrade() -> None:
+    pass

@@ -1,0 +1,1 @@
+"""How far a step's answer can be trusted, and why not."""
