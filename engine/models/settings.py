@@ -1,17 +1,122 @@
-"""Which model fills each role."""
+"""Which model fills each role, and how it runs."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, SecretStr, model_validator
 
 from manyhop.engine.records import Section
 
+SHIPPED_PLANNER = Path(__file__).parent / "adapters" / "planner"
+CPU_GENERATOR = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+GPU_GENERATOR = "Qwen/Qwen3-4B-Instruct-2507"
 
-class EncoderSettings(Section):
+
+class ModelChoice(Section):
     name: str
     """A Hugging Face id or a folder."""
+    adapter: Path | None = None
+    """A folder with a PEFT LoRA adapter for this model."""
     languages: tuple[str, ...] = ("en",)
     """Text in any other language bypasses the model; "*" is all."""
+    threads: int = Field(0, ge=0)
+    """Processor threads for one call; 0 is every core that the process may use."""
+
+
+class EncoderSettings(ModelChoice):
+    precision: Literal["int8", "float"] = "int8"
+    """On a CPU; `float` is bf16 where the processor has it. A GPU always runs half precision."""
+    max_tokens: int = Field(512, ge=32)
+    """Longer input loses the end of its text, never its question."""
+
+
+class EmbedderSettings(EncoderSettings):
+    pooling: Literal["mean", "cls"] = "mean"
+    query_prefix: str | None = None
+    """Unset, it is "query: " for an E5 model and empty for others."""
+    passage_prefix: str | None = None
+    """Unset, it is "passage: " for an E5 model and empty for others."""
+
+    def prefix(self, kind: Literal["query", "passage"]) -> str:
+        chosen = self.query_prefix if kind == "query" else self.passage_prefix
+        if chosen is not None:
+            return chosen
+        return f"{kind}: " if "e5" in Path(self.name).name.lower().split("-") else ""
+
+
+class GeneratorSettings(ModelChoice):
+    name: str = "auto"
+    """A Hugging Face id, a folder or the server's name for it; `auto` goes by the backend."""
+    backend: Literal["auto", "openvino", "vllm", "openai"] = "auto"
+    """`auto` is `openai` if `url` is set, else `vllm` on a GPU, else `openvino`."""
+    context_tokens: int = Field(8192, ge=64)
+    """The most for a prompt and its reply together; a model's own limit lowers it."""
+    max_running: int = Field(16, ge=1)
+    """Requests that OpenVINO decodes together. Others wait, by priority."""
+    precision: Literal["int8", "int4", "float"] = "int8"
+    """Of the weights under OpenVINO."""
+    cache_tokens: int = Field(16384, ge=64)
+    """The size of OpenVINO's KV and prefix cache; never less than one context."""
+    speculate: int = Field(0, ge=0, le=16)
+    """Tokens guessed at each step by looking them up in the prompt; 0 is off."""
+    gpu_memory: float = Field(0.6, gt=0, le=1)
+    """vLLM's share of the card. The planner and the encoders need the rest."""
+    tensor_parallel: int = Field(1, ge=1)
+    """GPUs that one vLLM replica spans."""
+    vllm_options: dict[str, Any] = {}
+    """Further arguments of vLLM's engine, such as `enforce_eager` or `quantization`."""
+    url: str | None = Field(None, pattern=r"^https?://")
+    """An OpenAI-compatible server, such as http://127.0.0.1:8001/v1."""
+    api_key: SecretStr | None = None
+    tokenizer: str | None = None
+    """Where the server's model has its tokenizer, if not under `name`."""
+    regex_field: str = "structured_outputs.regex"
+    """The request field that constrains the server's decoding: `regex` for SGLang, "" for none."""
+    extra_body: dict[str, Any] = {}
+    """Further fields for every request to the server."""
+    timeout_s: float = Field(120, gt=0)
+    """The longest silence from the server."""
+
+    @model_validator(mode="after")
+    def _server_is_named(self) -> "GeneratorSettings":
+        if self.backend == "openai" and not self.url:
+            raise ValueError("the openai backend needs `url`")
+        return self
+
+
+_MULTILINGUAL: dict[str, dict[str, Any]] = {
+    "embedder": {
+        "name": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+        "languages": ("*",),
+    },
+}
 
 
 class ModelSettings(Section):
-    embedder: EncoderSettings = EncoderSettings(name="intfloat/e5-small-v2")
+    profile: Literal["english", "multilingual"] = "english"
+    """Chooses the models of the roles that have no `name` of their own."""
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    """`auto` is the GPU if this process can use one."""
+    cache: Path | None = None
+    """Where converted models are kept; unset, `manyhop/models` in the user's cache folder."""
+    embedder: EmbedderSettings = EmbedderSettings(name="intfloat/e5-small-v2")
     reranker: EncoderSettings = EncoderSettings(name="cross-encoder/ms-marco-MiniLM-L6-v2")
     reader: EncoderSettings = EncoderSettings(name="deepset/roberta-base-squad2")
     entailment: EncoderSettings = EncoderSettings(name="cross-encoder/nli-deberta-v3-small")
+    generator: GeneratorSettings = GeneratorSettings()
+    planner: GeneratorSettings = GeneratorSettings(
+        name="HuggingFaceTB/SmolLM2-135M-Instruct", context_tokens=2048, gpu_memory=0.08
+    )
+    """With no `adapter`, the default model gets the one that ships with manyhop."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _apply_profile(cls, values: Any) -> Any:
+        if not isinstance(values, dict) or values.get("profile") != "multilingual":
+            return values
+        values = dict(values)
+        for role, chosen in _MULTILINGUAL.items():
+            given, default = values.get(role, {}), cls.model_fields[role].default
+            if isinstance(given, dict) and given.get("name", default.name) == default.name:
+                values[role] = chosen | given | {"name": chosen["name"]}
+        return values
