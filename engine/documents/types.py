@@ -49,6 +49,8 @@ class Column(Record):
     name: str
     type: Literal["text", "integer", "number", "date"]
     unit: str = ""
+    problem: str = ""
+    """Why values that look like numbers or dates were not all read as such."""
 
 
 class Table(Record):

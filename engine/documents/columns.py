@@ -1,0 +1,212 @@
+"""Give a table's columns their types. A whole column decides how its values are read."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from manyhop.engine.documents.blocks import Row
+from manyhop.engine.documents.dates import whole_date
+from manyhop.engine.documents.layout import Layout
+from manyhop.engine.documents.settings import DocumentSettings
+from manyhop.engine.documents.types import Column
+
+Value = str | int | float | None
+
+_MISSING = {"", "-", "--", "–", "—", "n/a", "#n/a", "null", "nan", "?"}
+_NO_NUMBER = {"na", "n.a.", "none", "nil", "tbc", "tbd", "unknown", "无"}
+_CURRENCY = r"[A-Z]{0,2}[$£€¥₹]|USD|GBP|EUR|CNY|RMB|JPY|CHF|CAD|AUD|INR|SEK|NOK|DKK"
+_AMOUNT = re.compile(
+    rf"(?P<open>\()?(?P<sign>[-+−–])?\s*(?P<before>{_CURRENCY})?\s*(?P<inner>[-−])?"
+    r"(?P<digits>\d(?:[\d.,'’ ]*\d)?|[.,]\d+)(?P<power>[eE][-+]?\d\d?)?"
+    r"\s*(?P<after>[%$£€¥]|[^\W\d_]{1,8}(?:/[a-z]{1,5})?)?(?P<minus>-)?(?(open)\))"
+)
+_GROUPED = {
+    mark: re.compile(
+        rf"(?:\d*|[1-9]\d{{0,2}}(?:[{other}'’ ]\d{{3}})+|[1-9]\d?(?:{other}\d\d)+{other}\d{{3}})"
+        rf"(?:[{mark}]\d+)?"
+    )
+    for mark, other in ((".", ","), (",", r"\."))
+}
+_IDENTIFIER = re.compile(r"(?:^|[\s_])(?:id|code|zip|postcode|phone|sku|ref)$|编号|代码|电话", re.I)
+_TOTAL = re.compile(
+    r"(?:(?:grand|sub)[- ]?)?totals?(?:\W.*)?|.*\s(?:sub-?)?total:?|sum|average|overall"
+    r"|.{0,8}[合总小]\s*计[:：]?",
+    re.IGNORECASE,
+)
+_BARE_TOTAL = re.compile(r"(?:(?:grand|sub)[- ]?)?totals?:?|[合总小]\s*计[:：]?", re.IGNORECASE)
+
+
+class _Amount(NamedTuple):
+    digits: str
+    power: str
+    negative: bool
+    unit: str
+
+    def marks(self) -> set[str]:
+        """The decimal marks under which the digits are a well-formed number."""
+        return {mark for mark, form in _GROUPED.items() if form.fullmatch(self.digits)}
+
+    def value(self, mark: str) -> int | float:
+        digits = re.sub(rf"[^\d{mark}]", "", self.digits).replace(mark, ".") + self.power
+        number = int(digits) if digits.isdigit() else float(digits)
+        return -number if self.negative else number
+
+
+def _amount(cell: str) -> _Amount | None:
+    match = _AMOUNT.fullmatch(unicodedata.normalize("NFKC", cell)) if len(cell) < 40 else None
+    if match is None:
+        return None
+    negative = match["open"] or match["inner"] or match["minus"] or match["sign"] not in (None, "+")
+    unit = " ".join(filter(None, (match["before"], match["after"])))
+    amount = _Amount(match["digits"], match["power"] or "", bool(negative), unit)
+    return amount if amount.marks() else None
+
+
+def _amounts(name: str, cells: Collection[str]) -> dict[str, _Amount]:
+    """Empty unless nearly all cells are quantities. Leading zeros mark an identifier."""
+    if _IDENTIFIER.search(name) or any(re.fullmatch(r"0\d+|\d{16,}", cell) for cell in cells):
+        return {}
+    cells = [cell for cell in cells if cell.lower() not in _NO_NUMBER]
+    amounts = {}
+    for at, cell in enumerate(cells):
+        if amount := _amount(cell):
+            amounts[cell] = amount
+        elif at + 1 - len(amounts) > len(cells) / 4:
+            return {}
+    return amounts
+
+
+def _settled_mark(amounts: Collection[_Amount]) -> set[str]:
+    return {mark for amount in amounts if len(marks := amount.marks()) == 1 for mark in marks}
+
+
+def _text(name: str, cells: Collection[str], problem: str = "") -> tuple[Column, dict[str, Value]]:
+    return Column(name=name, type="text", problem=problem), {cell: cell for cell in cells}
+
+
+def _numbers(
+    name: str, cells: Collection[str], amounts: dict[str, _Amount], usual_mark: str | None
+) -> tuple[Column, dict[str, Value]]:
+    units = {amount.unit for amount in amounts.values()} - {""}
+    if len({unit.lower().removesuffix("s") for unit in units}) > 1:
+        return _text(name, cells, f"it mixes the units {', '.join(sorted(units)[:4])}")
+    marks = _settled_mark(amounts.values())
+    if len(marks) > 1:
+        return _text(name, cells, "it mixes decimal points and decimal commas")
+    unclear = next((cell for cell, a in amounts.items() if re.search("[.,]", a.digits)), None)
+    mark = marks.pop() if marks else usual_mark
+    if mark is None and unclear:
+        advice = "set documents.decimal_mark and ingest the file again"
+        return _text(name, cells, f"{unclear} could be a decimal or thousands; {advice}")
+    values: dict[str, Value] = {cell: a.value(mark or ".") for cell, a in amounts.items()}
+    others = [cell for cell in cells if cell not in amounts and cell.lower() not in _NO_NUMBER]
+    column = Column(
+        name=name,
+        type="integer" if all(isinstance(value, int) for value in values.values()) else "number",
+        unit=max(sorted(units), key=len, default=""),
+        problem=f"values that are not numbers, such as {others[0]!r}, are left out"
+        if others
+        else "",
+    )
+    return column, values
+
+
+def _dates(name: str, cells: Collection[str], order: str) -> tuple[Column, dict[str, Value]] | None:
+    spelt, others = {}, []
+    for cell in cells:
+        if date := whole_date(cell):
+            spelt[cell] = date
+        elif cell.lower() not in _NO_NUMBER:
+            others.append(cell)
+            if len(others) > len(cells) / 4:
+                return None
+    if not spelt:
+        return None
+    orders = {"dmy" if s.dmy else "mdy" for s in spelt.values() if not (s.dmy and s.mdy)}
+    if len(orders) > 1:
+        return _text(name, cells, "it mixes day-first and month-first dates")
+    order = orders.pop() if orders else order
+    values: dict[str, Value] = {}
+    for cell, date in spelt.items():
+        if (day := date.read(order)) is None:
+            advice = "set documents.date_order and ingest the file again"
+            return _text(name, cells, f"{cell} could be day first or month first; {advice}")
+        values[cell] = day.isoformat()
+    problem = f"values that are not dates, such as {others[0]!r}, are left out" if others else ""
+    return Column(name=name, type="date", problem=problem), values
+
+
+def _without_totals(layout: Layout) -> list[tuple[Row, str]]:
+    """A total row would be counted twice. A firm called Total Freight has its other cells filled."""
+
+    def words(row: Row) -> list[str]:
+        return list(dict.fromkeys(c for c in row.cells if c not in _MISSING and not _amount(c)))
+
+    def is_total(row: Row, at: int) -> bool:
+        label = next((cell for cell in row.cells if cell), "")
+        if not any(map(_TOTAL.fullmatch, row.cells[:3])) or len(texts := words(row)) > 2:
+            return False
+        sparse = len(texts) < max(
+            len(words(other)) for other in layout.rows[max(0, at - 3) : at + 3]
+        )
+        if sparse or _BARE_TOTAL.fullmatch(label):
+            return len(texts) == 1 or sparse
+        return bool(_TOTAL.fullmatch(label)) and _adds_up(row, layout.rows[:at])
+
+    pairs = zip(layout.rows, layout.groups, strict=True)
+    return [(row, group) for at, (row, group) in enumerate(pairs) if not is_total(row, at)]
+
+
+def _adds_up(row: Row, above: Sequence[Row]) -> bool:
+    """Whether one of the row's numbers is the sum of two or more of those directly above it."""
+
+    def number(cell: str) -> float:
+        amount = _amount(cell)
+        return amount.value(max(amount.marks())) if amount else 0
+
+    for at, cell in enumerate(row.cells):
+        target, total = number(cell), 0.0
+        for count, other in enumerate(reversed(above) if target else ()):
+            total += 0 if _TOTAL.fullmatch(other.cells[0]) else number(other.cells[at])
+            if count and abs(total - target) < 0.011:
+                return True
+    return False
+
+
+def typed_table(
+    layout: Layout, decimal_mark: str | None, settings: DocumentSettings
+) -> tuple[tuple[Column, ...], tuple[tuple[Value, ...], ...]]:
+    """Columns and rows. What cannot be read safely stays text, and its column says why."""
+    kept = _without_totals(layout)
+    rows = [row for row, _ in kept]
+    distinct = [
+        dict.fromkeys(row.cells[at] for row in rows if row.cells[at].lower() not in _MISSING)
+        for at in range(len(layout.headers))
+    ]
+    amounts = [_amounts(name, cells) for name, cells in zip(layout.headers, distinct, strict=True)]
+    marks = _settled_mark([amount for column in amounts for amount in column.values()])
+    if settings.decimal_mark != "auto":
+        decimal_mark = settings.decimal_mark
+    elif len(marks) == 1:
+        decimal_mark = marks.pop()
+
+    columns, values = [], []
+    for at, (name, cells) in enumerate(zip(layout.headers, distinct, strict=True)):
+        typed = _dates(name, cells, settings.date_order)
+        if typed is None and amounts[at]:
+            typed = _numbers(name, cells, amounts[at], decimal_mark)
+        column, reading = typed or _text(name, cells)
+        read = [reading.get(row.cells[at]) for row in rows]
+        if column.type in ("integer", "number"):
+            # A sheet shows 2.5 as 3 under some formats; sums use what it stores.
+            exact = [row.exact[at] if row.exact else None for row in rows]
+            read = [shown if e is None else e for shown, e in zip(read, exact, strict=True)]
+            if any(isinstance(value, float) for value in read):
+                column = column.model_copy(update={"type": "number"})
+        columns.append(column)
+        values.append(read)
+    if any(layout.groups) and "section" not in map(str.casefold, layout.headers):
+        columns.append(Column(name="Section", type="text"))
+        values.append([group or None for _, group in kept])
+    return tuple(columns), tuple(zip(*values, strict=True))

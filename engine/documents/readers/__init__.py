@@ -1,0 +1,1 @@
+"""One reader per format. Each has `read(path, settings)`, which gives blocks."""

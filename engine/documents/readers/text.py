@@ -1,0 +1,87 @@
+"""Plain text: Markdown's structure where it has any, and headings as typists write them."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from manyhop.engine.documents.blocks import Block, Heading, Parsed, Prose
+from manyhop.engine.documents.context import header_fields
+from manyhop.engine.documents.readers.decoding import read_text
+from manyhop.engine.documents.readers.markdown import parse_markdown
+from manyhop.engine.documents.settings import DocumentSettings
+from manyhop.engine.documents.splitting import count_words
+
+_NUMBERED = re.compile(
+    r"(\d+(?:\.\d+)*)[.)]?\s+[A-Z\u3400-\u9fff]|[一二三四五六七八九十]+、|第.{1,4}[章节]"
+)
+_WIKI = re.compile(r"(={1,6})\s*(.+?)\s*\1")
+
+
+def looks_like_heading(line: str) -> bool:
+    """Short, and neither a sentence, a list item nor a `Key: value` field."""
+    return (
+        0 < count_words(line) <= 12
+        and len(line) < 100
+        and (line[0].isupper() or line[0].isdigit() or (line[0].isalpha() and not line.isascii()))
+        and line[-1] not in ".,;:!?。，；：！？"
+        and not re.search(r"[\n\t，。]|\.\s+[a-z]", line)
+        and not header_fields(line)
+    )
+
+
+def _level(line: str, alone: bool) -> int | None:
+    if not looks_like_heading(line):
+        return None
+    if (numbered := _NUMBERED.match(line)) and alone and not re.search(r"\d{4}", line):
+        return 3 + (numbered[1] or "").count(".")
+    if numbered and not numbered[1]:
+        return 3
+    if line.isupper() and line.isascii() and not re.search(r"\d\d", line):
+        return 2
+    return 5 if alone and count_words(line) <= 6 and not re.search(r"\d", line) else None
+
+
+def _with_headings(blocks: list[Block]) -> Iterator[Block]:
+    titled = any(isinstance(block, Heading) for block in blocks[:2])
+    for at, block in enumerate(blocks):
+        if not isinstance(block, Prose):
+            yield block
+            continue
+        line, _, rest = block.text.strip().partition("\n")
+        line = line.strip()
+        following = blocks[at + 1] if at + 1 < len(blocks) else None
+        # A heading needs a body. A signature has none, and a wrapped line runs on in lower case.
+        body = rest or (following.text if isinstance(following, Prose | Heading) else "")
+        has_body = (bool(body) or following is not None) and not rest.lstrip()[:1].islower()
+        if wiki := _WIKI.fullmatch(line):
+            yield Heading(wiki[2], len(wiki[1]))
+        elif (
+            at == 0
+            and not titled
+            and has_body
+            and looks_like_heading(line)
+            and (not rest or count_words(line) <= 8)
+        ):
+            yield Heading(line, 0)
+        elif (
+            has_body
+            and (level := _level(line, not rest))
+            and (level < 5 or not looks_like_heading(body))
+        ):
+            yield Heading(line, level)
+        else:
+            yield block
+            continue
+        if rest:
+            yield Prose(rest)
+
+
+def read(path: Path, settings: DocumentSettings) -> list[Parsed]:
+    parsed = parse_markdown(read_text(path, settings))
+    first = parsed.blocks[0] if parsed.blocks else None
+    fields = header_fields(first.text) if isinstance(first, Prose) else []
+    subject = next((v for k, v in fields if k.lower() in ("subject", "title", "re", "主题")), "")
+    return [
+        replace(parsed, blocks=list(_with_headings(parsed.blocks)), title=parsed.title or subject)
+    ]
