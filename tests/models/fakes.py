@@ -13,8 +13,6 @@ COMMON = re.compile(
     "an?|and|are|as|at|by|did|do|does|for|from|how|in|is|it|many|much|of|on|the|to|was|were|what"
     "|when|where|which|who|whom|whose|why|with"
 )
-    ["a", "an", "and", "are", "as", "at", "by", "did", "do", "does", "for", "from", "how", "in", "is", "it", "many", "much", "of", "on", "the", "to", "was", "were", "what", "when", "where", "which", "who", "whom", "whose", "why", "with"]
-)
 VALUE = re.compile(r"\d+(?:[,.:]\d+)*%?|[A-Z][\w-]*(?: [A-Z][\w-]*)*")
 
 
