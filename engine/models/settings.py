@@ -55,7 +55,7 @@ class GeneratorSettings(ModelChoice):
     """Requests that OpenVINO decodes together. Others wait, by priority."""
     precision: Literal["int8", "int4", "float"] = "int8"
     """Of the weights under OpenVINO."""
-    cache_tokens: int = Field(16384, ge=64)
+    cache_tokens: int = Field(8192, ge=64)
     """The size of OpenVINO's KV and prefix cache; never less than one context."""
     speculate: int = Field(0, ge=0, le=16)
     """Tokens guessed at each step by looking them up in the prompt; 0 is off."""
@@ -69,7 +69,7 @@ class GeneratorSettings(ModelChoice):
     """An OpenAI-compatible server, such as http://127.0.0.1:8001/v1."""
     api_key: SecretStr | None = None
     tokenizer: str | None = None
-    """Where the server's model has its tokenizer, if not under `name`."""
+    """Where the server's model has its tokenizer, if not under `name`; "bytes" counts those."""
     regex_field: str = "structured_outputs.regex"
     """The request field that constrains the server's decoding: `regex` for SGLang, "" for none."""
     extra_body: dict[str, Any] = {}
@@ -105,7 +105,11 @@ class ModelSettings(Section):
     entailment: EncoderSettings = EncoderSettings(name="cross-encoder/nli-deberta-v3-small")
     generator: GeneratorSettings = GeneratorSettings()
     planner: GeneratorSettings = GeneratorSettings(
-        name="HuggingFaceTB/SmolLM2-135M-Instruct", context_tokens=2048, gpu_memory=0.08
+        name="HuggingFaceTB/SmolLM2-135M-Instruct",
+        context_tokens=2048,
+        cache_tokens=4096,
+        speculate=5,
+        gpu_memory=0.08,
     )
     """With no `adapter`, the default model gets the one that ships with manyhop."""
 
