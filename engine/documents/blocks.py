@@ -60,3 +60,4 @@ class Parsed:
     metadata: dict[str, Scalar] = field(default_factory=dict)
     record_id: str | None = None
     """Set where a file holds many documents."""
+    warnings: tuple[str, ...] = ()

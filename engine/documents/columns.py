@@ -85,6 +85,10 @@ def _text(name: str, cells: Collection[str], problem: str = "") -> tuple[Column,
     return Column(name=name, type="text", problem=problem), {cell: cell for cell in cells}
 
 
+def _left_out(kind: str, others: Sequence[str]) -> str:
+    return f"values that are not {kind}, such as {others[0]!r}, are left out" if others else ""
+
+
 def _numbers(
     name: str, cells: Collection[str], amounts: dict[str, _Amount], usual_mark: str | None
 ) -> tuple[Column, dict[str, Value]]:
@@ -105,9 +109,7 @@ def _numbers(
         name=name,
         type="integer" if all(isinstance(value, int) for value in values.values()) else "number",
         unit=max(sorted(units), key=len, default=""),
-        problem=f"values that are not numbers, such as {others[0]!r}, are left out"
-        if others
-        else "",
+        problem=_left_out("numbers", others),
     )
     return column, values
 
@@ -133,12 +135,11 @@ def _dates(name: str, cells: Collection[str], order: str) -> tuple[Column, dict[
             advice = "set documents.date_order and ingest the file again"
             return _text(name, cells, f"{cell} could be day first or month first; {advice}")
         values[cell] = day.isoformat()
-    problem = f"values that are not dates, such as {others[0]!r}, are left out" if others else ""
-    return Column(name=name, type="date", problem=problem), values
+    return Column(name=name, type="date", problem=_left_out("dates", others)), values
 
 
 def _without_totals(layout: Layout) -> list[tuple[Row, str]]:
-    """A total row would be counted twice. A firm called Total Freight has its other cells filled."""
+    """A total would be counted twice. A firm called Total Freight has its other cells filled."""
 
     def words(row: Row) -> list[str]:
         return list(dict.fromkeys(c for c in row.cells if c not in _MISSING and not _amount(c)))
@@ -152,10 +153,13 @@ def _without_totals(layout: Layout) -> list[tuple[Row, str]]:
         )
         if sparse or _BARE_TOTAL.fullmatch(label):
             return len(texts) == 1 or sparse
-        return bool(_TOTAL.fullmatch(label)) and _adds_up(row, layout.rows[:at])
+        return bool(_TOTAL.fullmatch(label)) and _adds_up(row, [r for r, _ in kept[-5000:]])
 
-    pairs = zip(layout.rows, layout.groups, strict=True)
-    return [(row, group) for at, (row, group) in enumerate(pairs) if not is_total(row, at)]
+    kept: list[tuple[Row, str]] = []
+    for at, (row, group) in enumerate(zip(layout.rows, layout.groups, strict=True)):
+        if not is_total(row, at):
+            kept.append((row, group))
+    return kept
 
 
 def _adds_up(row: Row, above: Sequence[Row]) -> bool:
@@ -168,7 +172,7 @@ def _adds_up(row: Row, above: Sequence[Row]) -> bool:
     for at, cell in enumerate(row.cells):
         target, total = number(cell), 0.0
         for count, other in enumerate(reversed(above) if target else ()):
-            total += 0 if _TOTAL.fullmatch(other.cells[0]) else number(other.cells[at])
+            total += number(other.cells[at])
             if count and abs(total - target) < 0.011:
                 return True
     return False

@@ -143,12 +143,12 @@ def _table(rows: list[Row], grid: Grid) -> Iterator[Prose | Layout]:
         for line in lines:
             yield Prose(_filled(line)[0] if _is_label(line) else line.verbatim, line.page)
 
-    start = 0 if grid.header_rows and not _is_label(rows[0]) else _preamble(rows)
+    start = 0 if grid.header_rows is not None and not _is_label(rows[0]) else _preamble(rows)
     end = len(rows)
     while end > start + 2 and _is_label(rows[end - 1]) and _is_note(rows[end - 1]):
         end -= 1
     titles, body, notes = rows[:start], _trimmed(rows[start:end]), rows[end:]
-    if grid.header_rows and not start:
+    if grid.header_rows is not None and not start:
         depth = grid.header_rows
     else:
         depth = 2 if _has_subheader(body) else int(_is_header(body[0]) and not _is_form(body))

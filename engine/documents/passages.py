@@ -30,7 +30,8 @@ def row_sentence(cells: Cells) -> str:
     """A row as prose that an extractive reader can use: `Hull H11: the Built is 2004.`"""
     cells = tuple((header.replace("_", " "), value) for header, value in cells)
     (key_header, key), *rest = cells
-    lead = key if _NAME_HEADER.fullmatch(key_header) else f"{key_header} {key}"
+    named = _NAME_HEADER.fullmatch(key_header) or key.lower().startswith(f"{key_header.lower()} ")
+    lead = key if named else f"{key_header} {key}"
     if language_of(" ".join(header for header, _ in cells)) == "zh":
         facts = "，".join(f"{header}为{value}" for header, value in rest)
         return f"{lead}：{facts}".rstrip("：。") + "。"
@@ -84,7 +85,7 @@ def _sections(blocks: Sequence[Block]) -> Iterator[_Section]:
                 yield from flush()
             run.append(block)
             continue
-        lead_in = run[-1].text if run else ""
+        lead_in = [part.text for part in run[-2:]]
         yield from flush()
         if isinstance(block, Grid):
             block = replace(
@@ -104,9 +105,11 @@ def _sections(blocks: Sequence[Block]) -> Iterator[_Section]:
     yield from flush()
 
 
-def _caption(lead_in: str, following: Sequence[Block]) -> str:
+def _caption(lead_in: Sequence[str], following: Sequence[Block]) -> str:
     """The short paragraph above a table, or a sentence beside it that speaks of it."""
-    before = context.plain(lead_in[-2000:]).strip()
+    if len(lead_in) > 1 and count_words(lead_in[0]) <= 6 and count_words(lead_in[1]) <= 8:
+        return " ".join(context.plain(text).rstrip(". ") + "." for text in lead_in)
+    before = context.plain(lead_in[-1][-2000:]).strip() if lead_in else ""
     after = [context.plain(block.text).strip() for block in following if isinstance(block, Prose)]
     if count_words(before) > 14 or len(sentences(before)) > 2:
         before = " ".join(filter(_CAPTION.search, sentences(before)[-2:]))
@@ -155,6 +158,8 @@ class _Builder:
             )
             for at, draft in enumerate(self.drafts)
         )
+        columns = [column for table in self.tables for column in table.columns]
+        problems = [f"column {c.name}: {c.problem}" for c in columns if c.problem]
         return Document(
             id=self.id,
             source=self.source,
@@ -162,6 +167,7 @@ class _Builder:
             metadata=self.parsed.metadata,
             passages=passages,
             tables=tuple(self.tables),
+            warnings=(*self.parsed.warnings, *problems),
         )
 
     def _subject(self, draft: dict[str, Any]) -> str:

@@ -12,7 +12,7 @@ class DocumentSettings(Section):
     """The largest file."""
     max_unpacked_mb: float = Field(400, gt=0)
     """The most that a DOCX or XLSX file may hold once unzipped."""
-    max_pages: int = Field(2000, ge=1)
+    max_pages: int = Field(1000, ge=1)
     """The most pages of a PDF."""
     max_rows: int = Field(200_000, ge=1)
     """The most table rows in one file, counting headers."""
@@ -33,7 +33,7 @@ class DocumentSettings(Section):
     """The embedder's window, which a passage and its context must fit."""
 
     encodings: tuple[str, ...] = Field(
-        ("utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "gb18030"), min_length=1
+        ("utf_8", "utf_16", "utf_32", "cp1252", "gb18030"), min_length=1
     )
     """What a text file may be encoded in. A short list makes detection reliable."""
     date_order: Literal["auto", "dmy", "mdy"] = "auto"

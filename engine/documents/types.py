@@ -73,3 +73,5 @@ class Document(Record):
     metadata: dict[str, Scalar] = {}
     passages: tuple[Passage, ...]
     tables: tuple[Table, ...] = ()
+    warnings: tuple[str, ...] = ()
+    """What was left out of it, or could not be read safely."""

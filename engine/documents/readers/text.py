@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from manyhop.engine.documents.blocks import Block, Heading, Parsed, Prose
+from manyhop.engine.documents.blocks import Block, Grid, Heading, Parsed, Prose
 from manyhop.engine.documents.context import header_fields
 from manyhop.engine.documents.readers.decoding import read_text
 from manyhop.engine.documents.readers.markdown import parse_markdown
@@ -42,7 +42,8 @@ def _level(line: str, alone: bool) -> int | None:
     return 5 if alone and count_words(line) <= 6 and not re.search(r"\d", line) else None
 
 
-def _with_headings(blocks: list[Block]) -> Iterator[Block]:
+def with_headings(blocks: list[Block]) -> Iterator[Block]:
+    """Turn the lines that are typed as headings into headings."""
     titled = any(isinstance(block, Heading) for block in blocks[:2])
     for at, block in enumerate(blocks):
         if not isinstance(block, Prose):
@@ -55,26 +56,27 @@ def _with_headings(blocks: list[Block]) -> Iterator[Block]:
         body = rest or (following.text if isinstance(following, Prose | Heading) else "")
         has_body = (bool(body) or following is not None) and not rest.lstrip()[:1].islower()
         if wiki := _WIKI.fullmatch(line):
-            yield Heading(wiki[2], len(wiki[1]))
+            yield Heading(wiki[2], len(wiki[1]), block.page)
         elif (
             at == 0
             and not titled
             and has_body
             and looks_like_heading(line)
+            and (len(blocks) < 3 or not any(isinstance(other, Grid) for other in blocks[1:3]))
             and (not rest or count_words(line) <= 8)
         ):
-            yield Heading(line, 0)
+            yield Heading(line, 0, block.page)
         elif (
             has_body
             and (level := _level(line, not rest))
             and (level < 5 or not looks_like_heading(body))
         ):
-            yield Heading(line, level)
+            yield Heading(line, level, block.page)
         else:
             yield block
             continue
         if rest:
-            yield Prose(rest)
+            yield Prose(rest, block.page)
 
 
 def read(path: Path, settings: DocumentSettings) -> list[Parsed]:
@@ -83,5 +85,5 @@ def read(path: Path, settings: DocumentSettings) -> list[Parsed]:
     fields = header_fields(first.text) if isinstance(first, Prose) else []
     subject = next((v for k, v in fields if k.lower() in ("subject", "title", "re", "主题")), "")
     return [
-        replace(parsed, blocks=list(_with_headings(parsed.blocks)), title=parsed.title or subject)
+        replace(parsed, blocks=list(with_headings(parsed.blocks)), title=parsed.title or subject)
     ]

@@ -1,0 +1,168 @@
+import datetime
+
+import docx
+import pytest
+from docx.oxml import parse_xml
+from reportlab import platypus
+from reportlab.lib.styles import getSampleStyleSheet
+from reportlab.pdfbase import pdfmetrics
+from reportlab.pdfbase.cidfonts import UnicodeCIDFont
+
+from tests.documents.files import holding, read, read_text, rewrite_zip, write_pdf
+
+W = 'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"'
+
+
+def test_a_pdf_cites_its_page_past_a_blank_one_and_drops_running_text(tmp_path):
+    pages = [
+        ["The works opened last spring."],
+        [],
+        ["Clay comes by barge."],
+        ["The spare kiln key is kept by the night porter, who signs for it in", "the green book."],
+        ["Visitors wear boots."],
+    ]
+    document = read(write_pdf(tmp_path / "a.pdf", pages, header="Alder Works handbook"))
+    assert holding(document, "signs for it in the green book").location == "page 4"
+    assert [passage.text for passage in document.passages] == [" ".join(p) for p in pages if p]
+
+
+def test_wrapped_chinese_lines_join_without_a_space(tmp_path):
+    pdfmetrics.registerFont(UnicodeCIDFont("STSong-Light"))
+    lines = ["青禾仓库每天都要清点货物并且登记入账，仓库的叉", "车型号为FX-207。"]
+    document = read(write_pdf(tmp_path / "a.pdf", [lines], font="STSong-Light"))
+    assert document.passages[0].text == "".join(lines)
+
+
+def test_scanned_pages_among_others_are_reported(tmp_path):
+    document = read(write_pdf(tmp_path / "a.pdf", [["Clay comes by barge."], None]))
+    assert document.warnings == ("pages with only images were left out: 2",)
+
+
+CAPTION = "Sales, in thousands"
+REGIONS = {
+    region: [["Depot", "Units", "Returns"]]
+    + [[f"Depot {n}", str(base + n), str(n % 7)] for n in range(1, 81)]
+    for region, base in (("North", 1000), ("South", 5000))
+}
+
+
+def twins_as_markdown(path):
+    text = "# Sales report\n"
+    for region, (header, *rows) in REGIONS.items():
+        lines = ["|".join(["", *row, ""]) for row in (header, ["-"] * 3, *rows)]
+        text += f"\n## {region}\n\n{CAPTION}\n\n" + "\n".join(lines) + "\n"
+    path.write_text(text)
+
+
+def twins_as_html(path):
+    text = "<h1>Sales report</h1>"
+    for region, rows in REGIONS.items():
+        lines = "".join("<tr><td>" + "<td>".join(row) for row in rows)
+        text += f"<h2>{region}</h2><table><caption>{CAPTION}</caption>{lines}</table>"
+    path.write_text(text)
+
+
+def twins_as_docx(path):
+    document = docx.Document()
+    document.add_heading("Sales report", 0)
+    for region, rows in REGIONS.items():
+        document.add_heading(region, 1)
+        document.add_paragraph(CAPTION, style="Caption")
+        table = document.add_table(0, 3)
+        for row in rows:
+            for cell, text in zip(table.add_row().cells, row, strict=True):
+                cell.text = text
+    document.save(path)
+
+
+def twins_as_pdf(path, style=(("GRID", (0, 0), (-1, -1), 0.5, "black"),), repeat=1):
+    styles = getSampleStyleSheet()
+    story = [platypus.Paragraph("Sales report", styles["Title"])]
+    for region, rows in REGIONS.items():
+        story.append(platypus.Paragraph(region, styles["Heading2"]))
+        story.append(platypus.Paragraph(CAPTION, styles["Normal"]))
+        story.append(platypus.Table(rows, style=style, repeatRows=repeat))
+    platypus.SimpleDocTemplate(str(path)).build(story)
+
+
+def twins_as_unruled_pdf(path):
+    twins_as_pdf(path, style=(), repeat=0)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "write", "location"),
+    [
+        ("md", twins_as_markdown, "Sales report > South"),
+        ("html", twins_as_html, "Sales report > South"),
+        ("docx", twins_as_docx, "Sales report > South"),
+        ("pdf", twins_as_pdf, "page 5"),
+        ("pdf", twins_as_unruled_pdf, "page 5"),
+    ],
+)
+def test_rows_of_look_alike_tables_carry_heading_caption_and_header(
+    tmp_path, suffix, write, location
+):
+    write(path := tmp_path / f"a.{suffix}")
+    document = read(path)
+    passage = holding(document, "5070")
+    assert passage.in_context == (
+        "Sales report. South. Sales, in thousands. Depot 70: the Units is 5070, the Returns is 0."
+    )
+    assert passage.location == location
+    assert [len(table.rows) for table in document.tables] == [80, 80]
+    assert document.tables[1].rows[69] == ("Depot 70", 5070, 0)
+
+
+def text_box(words, legacy):
+    content = f"<w:txbxContent><w:p><w:r><w:t>{words}</w:t></w:r></w:p></w:txbxContent>"
+    fallback = f"<mc:Fallback><w:pict><v:shape><v:textbox>{content}</v:textbox></v:shape></w:pict></mc:Fallback>"  # noqa: E501
+    return parse_xml(
+        f'<w:r {W} xmlns:mc="http://schemas.openxmlformats.org/markup-compatibility/2006" '
+        'xmlns:v="urn:schemas-microsoft-com:vml"><mc:AlternateContent><mc:Choice Requires="wps">'
+        f"<w:drawing>{content}</w:drawing></mc:Choice>{fallback * legacy}"
+        "</mc:AlternateContent></w:r>"
+    )
+
+
+def test_a_docx_gives_boxes_notes_and_accepted_changes_once(tmp_path):
+    source = docx.Document()
+    source.add_heading("Supply terms", 0)
+    source.add_heading("Payment", 1)
+    paragraph = source.add_paragraph("Invoices are due in ")._p
+    paragraph.append(parse_xml(f"<w:del {W}><w:r><w:delText>30</w:delText></w:r></w:del>"))
+    paragraph.append(parse_xml(f"<w:ins {W}><w:r><w:t>45</w:t></w:r></w:ins>"))
+    paragraph.append(parse_xml(f'<w:r {W}><w:t> days.</w:t><w:footnoteReference w:id="2"/></w:r>'))
+    source.add_heading("Delivery", 1)
+    source.add_paragraph("Use the yard.")._p.append(text_box("The gate code is 7731.", True))
+    source.add_paragraph("Ring first.")._p.append(text_box("The bell is blue.", False))
+    source.save(path := tmp_path / "terms.docx")
+    note = '<w:footnote w:id="2"><w:p><w:r><w:t>Late fees are 2%.</w:t></w:r></w:p></w:footnote>'
+    rewrite_zip(path, {"word/footnotes.xml": lambda _: f"<w:footnotes {W}>{note}</w:footnotes>"})
+
+    payment, delivery = read(path).passages
+    assert payment.text == "Invoices are due in 45 days.\n\nLate fees are 2%."
+    assert payment.location == "Supply terms > Payment"
+    assert delivery.text.split("\n\n") == [
+        "Use the yard.",
+        "The gate code is 7731.",
+        "Ring first.",
+        "The bell is blue.",
+    ]
+
+
+def test_a_web_page_gives_what_a_visitor_reads(tmp_path):
+    page = """<html><head><title>Kilns | Alder</title><meta name="date" content="2031-02-03">
+    <script>track()</script></head><body><nav>Home</nav><main><h1>Kilns</h1>
+    <p>The floor is 10<sup>2</sup> m&sup2; &amp; <b>dry</b>.<!-- draft --><span hidden>No.</span>
+    <p>Bring:<ul><li>boots<li>a
+    mask</ul><table><tr><th>Built<td>1990<tr><th>Fuel<td>Gas</table>
+    <table><tr><th rowspan=2>Kiln<th colspan=2>Trays<tr><th>Day<th>Night<tr><td>K1<td>4<td>6</table>
+    </main><footer>Cookies</footer>"""
+    document = read_text(tmp_path, "a.html", page)
+    assert [passage.text for passage in document.passages] == [
+        "The floor is 10² m² & dry.\n\nBring:\nboots\na mask",
+        "Built: 1990.",
+        "Fuel: Gas.",
+        "Kiln K1: the Trays Day is 4, the Trays Night is 6.",
+    ]
+    assert (document.title, document.passages[0].date) == ("Kilns", datetime.date(2031, 2, 3))

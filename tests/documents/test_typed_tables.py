@@ -1,0 +1,141 @@
+import datetime
+
+import openpyxl
+import pytest
+
+from manyhop.engine.documents.splitting import count_tokens
+from manyhop.engine.errors import BadInput
+from tests.documents.files import holding, read, read_text
+
+CLEAN = "id,仓库,shipped,weight\n00417,青禾仓库,2031-01-13,1200.5\n00418,白石仓库,2031-02-03,7.25\n"
+ROWS = (("00417", "青禾仓库", "2031-01-13", 1200.5), ("00418", "白石仓库", "2031-02-03", 7.25))
+
+
+def table(tmp_path, text, encoding="utf-8", **limits):
+    (found,) = read_text(tmp_path, "a.csv", text, encoding, **limits).tables
+    return found
+
+
+def dated(first, second):
+    return CLEAN.replace("2031-01-13", first).replace("2031-02-03", second)
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        (CLEAN, "utf-8-sig"),
+        (CLEAN, "utf-16"),
+        (CLEAN, "gb18030"),
+        (CLEAN.replace(",", ";").replace(".", ","), "utf-8"),
+        (CLEAN.replace(",", ";").replace("1200.5", "1.200,5").replace("7.25", "7,25"), "utf-8"),
+        (CLEAN.replace(",", "\t").replace("\n", "\r\n"), "utf-8"),
+        (CLEAN.replace(",", " , ").replace("\n", "\r"), "utf-8"),
+        ("sep=|\n" + CLEAN.replace(",", "|"), "utf-8"),
+        (CLEAN.replace("1200.5", '"1,200.50"').replace("00417", '"=""00417"""'), "utf-8"),
+        ("Shipments,,,\nExported,3 May 2031\n\n" + CLEAN.replace("\n", "\n,,,\n"), "utf-8"),
+        (CLEAN + "Total,,,1207.75\nSource: the yard's own books\n", "utf-8"),
+        (CLEAN.replace("00418", "id,仓库,shipped,weight\n00418"), "utf-8"),
+        (dated("13/01/2031", "3/2/2031"), "utf-8"),
+        (dated("1/13/31 0:00", "2/3/31 9:30 AM"), "utf-8"),
+        (dated("13-Jan-31", '"February 3rd, 2031"'), "utf-8"),
+        (dated("2031年1月13日", "2031/2/3"), "gb18030"),
+    ],
+)
+def test_one_csv_saved_in_many_ways_is_the_same_table(tmp_path, text, encoding):
+    found = table(tmp_path, text, encoding)
+    assert found.rows == ROWS
+    assert [(column.name, column.type) for column in found.columns] == [
+        ("id", "text"),
+        ("仓库", "text"),
+        ("shipped", "date"),
+        ("weight", "number"),
+    ]
+
+
+def test_amounts_keep_their_sign_and_unit(tmp_path):
+    found = table(tmp_path, 'item,cost,rate\na,"£1,200",12%\nb,(£30.50),7.5 %\nc,n/a,-\n')
+    assert found.rows == (("a", 1200, 12), ("b", -30.5, 7.5), ("c", None, None))
+    assert [column.unit for column in found.columns] == ["", "£", "%"]
+
+
+@pytest.mark.parametrize(
+    ("values", "problem", "setting", "first"),
+    [
+        (("01/02/2031", "03/04/2031"), "01/02/2031 could be", {"date_order": "mdy"}, "2031-01-02"),
+        (("1.234", "2.500"), "1.234 could be", {"decimal_mark": ","}, 1234),
+        (("$5", "€5"), "mixes the units", {}, "$5"),
+        (("13/01/2031", "01/13/2031"), "mixes day-first", {}, "13/01/2031"),
+    ],
+)
+def test_ambiguous_values_are_never_guessed(tmp_path, values, problem, setting, first):
+    text = "item;value\na;{}\nb;{}\n".format(*values)
+    document = read_text(tmp_path, "a.csv", text)
+    assert document.tables[0].rows[0][1] == values[0]
+    assert problem in document.warnings[0]
+    assert table(tmp_path, text, **setting).rows[0][1] == first
+
+
+def test_subtotals_are_left_out_but_a_firm_called_total_is_not(tmp_path):
+    text = "firm,cost\nAsh,5\nTotal Freight,7\nTotal north,12\nElm,1\nGrand total,13\n"
+    document = read_text(tmp_path, "a.csv", text)
+    assert document.tables[0].rows == (("Ash", 5), ("Total Freight", 7), ("Elm", 1))
+    assert holding(document, "Grand total").row == "Grand total,13"
+
+
+def test_an_unclosed_quote_is_refused_rather_than_swallowing_rows(tmp_path):
+    with pytest.raises(BadInput, match="line 2 opens a quotation"):
+        table(tmp_path, 'a,b\n1,"x\n2,y\n3,z\n')
+
+
+def test_a_wide_row_is_split_and_each_piece_has_its_key(tmp_path):
+    header = ",".join(f"measure {n}" for n in range(200))
+    document = read_text(tmp_path, "a.csv", f"site,{header}\nAsh,{','.join(['7.5'] * 200)}\n")
+    assert sum(len(passage.cells) - 1 for passage in document.passages) == 200
+    for passage in document.passages:
+        assert passage.cells[0] == ("site", "Ash")
+        assert count_tokens(passage.in_context) < 512
+
+
+def test_a_sheet_with_a_title_and_a_merged_header_keeps_ids_and_percentages(tmp_path):
+    book = openpyxl.Workbook()
+    sheet = book.active
+    sheet.title = "Stores"
+    for row in (
+        ["Store results"],
+        [],
+        ["Region", "Store", "First half", None, "Opened"],
+        [None, None, "Sales", "Growth"],
+        ["East", 417, 1200.456, 0.12, datetime.date(2031, 2, 1)],
+        [None, "00418", 300, 0.07, datetime.datetime(2031, 3, 1, 9, 30)],
+        ["Total", None, 1500.456],
+        [],
+        ["Staff"],
+        ["Name", "Grade", "Hours"],
+        ["Ines", "A", 30],
+    ):
+        sheet.append(row)
+    for cells in ("A1:E1", "A3:A4", "B3:B4", "C3:D3", "E3:E4", "A5:A6"):
+        sheet.merge_cells(cells)
+    for cell, style in {"B5": "00000", "C5": '"£"#,##0.00', "D5": "0%", "D6": "0.0%"}.items():
+        sheet[cell].number_format = style
+    book.create_sheet("Old").sheet_state = "hidden"
+    book.save(path := tmp_path / "a.xlsx")
+
+    document = read(path)
+    passage = holding(document, "00417")
+    assert passage.cells == (
+        ("Region", "East"),
+        ("Store", "00417"),
+        ("First half Sales", "£1,200.46"),
+        ("First half Growth", "12%"),
+        ("Opened", "2031-02-01"),
+    )
+    assert passage.location == "sheet Stores, row 5"
+    assert passage.headings == ("Stores", "Store results")
+    stores, staff = document.tables
+    assert stores.rows == (
+        ("East", "00417", 1200.456, 12, "2031-02-01"),
+        ("East", "00418", 300, 7, "2031-03-01"),
+    )
+    assert staff.rows == (("Ines", "A", 30),)
+    assert document.warnings == ("the hidden sheet Old was left out",)
