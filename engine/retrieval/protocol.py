@@ -45,6 +45,8 @@ class Found(Record):
     """The longest names in the query. Their aliases were searched too."""
     rarity: dict[str, float] = {}
     """For each search term of the query: 0 if it is everywhere, 1 if it is nowhere."""
+    corrections: dict[str, str] = {}
+    """For a search term that is nowhere: the near one that was searched in its place."""
     missing_shards: tuple[int, ...] = ()
 
 

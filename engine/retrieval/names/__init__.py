@@ -1,0 +1,1 @@
+"""Names: collecting them from passages at ingest, and finding them in any text."""

@@ -1,0 +1,1 @@
+"""The stages of an ingest: find and claim files, index their text, embed it, compact."""
