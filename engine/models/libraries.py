@@ -3,6 +3,7 @@
 import os
 import sys
 from importlib.metadata import PackageNotFoundError, version
+from importlib.util import find_spec
 from typing import Any
 
 from manyhop.engine.errors import BadInput
@@ -40,7 +41,7 @@ def uses_gpu(settings: ModelSettings) -> bool:
     if settings.device != "auto":
         return settings.device == "cuda"
     # The `gpu` extra is known by vLLM. Without it, spare the seconds that importing torch takes.
-    if not installed("vllm"):
+    if not find_spec("vllm"):
         return False
     import torch
 

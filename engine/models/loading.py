@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 from manyhop.engine.errors import BadInput
@@ -97,7 +98,7 @@ def _generator_files(models: ModelSettings, chosen: GeneratorSettings) -> Path:
     if chosen.backend == "openai":
         OpenAiGenerator(chosen)  # It fetches the tokenizer of whichever model the server names.
         return Path()
-    if not installed("vllm" if chosen.backend == "vllm" else "openvino-genai"):
+    if not find_spec("vllm" if chosen.backend == "vllm" else "openvino_genai"):
         extra = "gpu" if chosen.backend == "vllm" else "cpu"
         raise BadInput(f'the {chosen.backend} backend needs: pip install "manyhop[{extra}]"')
     if chosen.backend == "vllm":

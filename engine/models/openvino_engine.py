@@ -4,6 +4,7 @@ It has a process of its own because GenAI's `step` holds the interpreter lock, f
 time in a long prefill. It ends when its connection closes, so it cannot outlive its owner.
 """
 
+import math
 import re
 import signal
 import sys
@@ -64,8 +65,12 @@ class Engine:
         scheduler = genai.SchedulerConfig()
         scheduler.num_kv_blocks = self._blocks
         scheduler.max_num_batched_tokens = _STEP_TOKENS
-        scheduler.enable_prefix_caching = True
+        scheduler.enable_prefix_caching = settings.prefix_cache
         properties = cpu_properties(settings.threads)
+        # Activations are rounded to int8 in groups. GenAI's 32 make prefill a quarter slower than
+        # 128, and larger ones are no faster.
+        width = read_json(folder / "config.json").get("hidden_size", 32)
+        properties["DYNAMIC_QUANTIZATION_GROUP_SIZE"] = math.gcd(width, 128)
         if settings.speculate:
             properties["prompt_lookup"] = True
         self._start = partial(

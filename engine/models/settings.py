@@ -3,13 +3,14 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field, SecretStr, model_validator
+from pydantic import Field, SecretStr, ValidationInfo, field_validator, model_validator
 
 from manyhop.engine.records import Section
 
 SHIPPED_PLANNER = Path(__file__).parent / "adapters" / "planner"
 CPU_GENERATOR = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 GPU_GENERATOR = "Qwen/Qwen3-4B-Instruct-2507"
+MULTILINGUAL_EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
 class ModelChoice(Section):
@@ -31,6 +32,8 @@ class EncoderSettings(ModelChoice):
 
 
 class EmbedderSettings(EncoderSettings):
+    name: str = "intfloat/e5-small-v2"
+    """A Hugging Face id or a folder."""
     pooling: Literal["mean", "cls"] = "mean"
     query_prefix: str | None = None
     """Unset, it is "query: " for an E5 model and empty for others."""
@@ -57,6 +60,8 @@ class GeneratorSettings(ModelChoice):
     """Of the weights under OpenVINO."""
     cache_tokens: int = Field(8192, ge=64)
     """The size of OpenVINO's KV and prefix cache; never less than one context."""
+    prefix_cache: bool = True
+    """Reuse the work on a prompt's start. A reused start rounds a little differently."""
     speculate: int = Field(0, ge=0, le=16)
     """Tokens guessed at each step by looking them up in the prompt; 0 is off."""
     gpu_memory: float = Field(0.6, gt=0, le=1)
@@ -84,22 +89,14 @@ class GeneratorSettings(ModelChoice):
         return self
 
 
-_MULTILINGUAL: dict[str, dict[str, Any]] = {
-    "embedder": {
-        "name": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
-        "languages": ("*",),
-    },
-}
-
-
 class ModelSettings(Section):
     profile: Literal["english", "multilingual"] = "english"
-    """Chooses the models of the roles that have no `name` of their own."""
+    """Chooses the embedder, unless that has a `name`. Changing it needs a rebuilt index."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """`auto` is the GPU if this process can use one."""
     cache: Path | None = None
     """Where converted models are kept; unset, `manyhop/models` in the user's cache folder."""
-    embedder: EmbedderSettings = EmbedderSettings(name="intfloat/e5-small-v2")
+    embedder: EmbedderSettings = Field(EmbedderSettings(), validate_default=True)
     reranker: EncoderSettings = EncoderSettings(name="cross-encoder/ms-marco-MiniLM-L6-v2")
     reader: EncoderSettings = EncoderSettings(name="deepset/roberta-base-squad2")
     entailment: EncoderSettings = EncoderSettings(name="cross-encoder/nli-deberta-v3-small")
@@ -108,19 +105,18 @@ class ModelSettings(Section):
         name="HuggingFaceTB/SmolLM2-135M-Instruct",
         context_tokens=2048,
         cache_tokens=4096,
+        prefix_cache=False,
         speculate=5,
         gpu_memory=0.08,
     )
     """With no `adapter`, the default model gets the one that ships with manyhop."""
 
-    @model_validator(mode="before")
+    @field_validator("embedder")
     @classmethod
-    def _apply_profile(cls, values: Any) -> Any:
-        if not isinstance(values, dict) or values.get("profile") != "multilingual":
-            return values
-        values = dict(values)
-        for role, chosen in _MULTILINGUAL.items():
-            given, default = values.get(role, {}), cls.model_fields[role].default
-            if isinstance(given, dict) and given.get("name", default.name) == default.name:
-                values[role] = chosen | given | {"name": chosen["name"]}
-        return values
+    def _follow_profile(cls, given: EmbedderSettings, info: ValidationInfo) -> EmbedderSettings:
+        if info.data.get("profile") != "multilingual" or "name" in given.model_fields_set:
+            return given
+        # The profile's values still count as unset, so a later profile replaces them.
+        chosen = {"name": MULTILINGUAL_EMBEDDER, "languages": ("*",)}
+        chosen |= given.model_dump(exclude_unset=True)
+        return EmbedderSettings.model_construct(given.model_fields_set, **chosen)
