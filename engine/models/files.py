@@ -36,16 +36,27 @@ class Recipe(Record):
     precision: str
 
 
-def download(name: str, *, weights: bool = True) -> Path:
-    """The folder of a model's files. The hub is asked only if some are missing."""
+def downloaded(name: str, *, weights: bool = True) -> Path | None:
+    """The folder of a model's files, if this machine has them all."""
     if (folder := Path(name).expanduser()).is_dir():
         return folder
-    from huggingface_hub import snapshot_download, try_to_load_from_cache
+    from huggingface_hub import try_to_load_from_cache
 
     try:
         config = try_to_load_from_cache(name, "config.json")
-        if isinstance(config, str) and _complete(Path(config).parent, weights):
-            return Path(config).parent
+    except ValueError:  # A path, not a hub id.
+        return None
+    found = isinstance(config, str) and _complete(Path(config).parent, weights)
+    return Path(str(config)).parent if found else None
+
+
+def download(name: str, *, weights: bool = True) -> Path:
+    """The folder of a model's files. The hub is asked only if some are missing."""
+    if folder := downloaded(name, weights=weights):
+        return folder
+    from huggingface_hub import snapshot_download
+
+    try:
         patterns = _TEXT_FILES + ["model*.safetensors*"] * weights
         folder = Path(snapshot_download(name, allow_patterns=patterns))
     except Exception as error:
@@ -81,17 +92,22 @@ def identity(model: ModelChoice) -> str:
     return f"{model.name}+{digest.hexdigest()[:12]}"
 
 
-def prepared(model: ModelChoice, task: Task, precision: str, cache: Path | None) -> Path:
-    """The folder of the model in OpenVINO's format, converted now if it is not there yet."""
+def converted_folder(model: ModelChoice, task: Task, precision: str, cache: Path | None) -> Path:
+    """Where the model belongs in OpenVINO's format. The folder is complete if it exists."""
     source = Path(model.name).expanduser()
     # A folder can be trained again in place.
     stamps = [(f.name, f.stat().st_mtime_ns) for f in sorted(source.glob("*.safetensors"))]
     key = repr((identity(model), stamps, task, precision, installed("openvino"), _FORMAT))
     root = (cache or _default_cache()).expanduser()
-    target = root / f"{source.name}-{precision}-{hashlib.sha256(key.encode()).hexdigest()[:12]}"
+    return root / f"{source.name}-{precision}-{hashlib.sha256(key.encode()).hexdigest()[:12]}"
+
+
+def prepared(model: ModelChoice, task: Task, precision: str, cache: Path | None) -> Path:
+    """The model's converted folder, made now if it is not there yet."""
+    target = converted_folder(model, task, precision, cache)
     if target.is_dir():
         return target
-    root.mkdir(parents=True, exist_ok=True)
+    target.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{target}.lock"):
         if not target.is_dir():
             folder = str(download(model.name))

@@ -1,15 +1,15 @@
 """Builds each role's model from the settings, downloading and converting it on first use."""
 
 from collections.abc import Callable
-from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
 
 from manyhop.engine.errors import BadInput
 from manyhop.engine.models.encoders import EncoderEmbedder, EncoderVerifier
-from manyhop.engine.models.files import Task, download, prepared
+from manyhop.engine.models.files import Task, converted_folder, download, downloaded, prepared
 from manyhop.engine.models.generator import BaseGenerator
-from manyhop.engine.models.libraries import installed, uses_gpu
+from manyhop.engine.models.libraries import uses_gpu
 from manyhop.engine.models.openai_generator import OpenAiGenerator
 from manyhop.engine.models.openvino_generator import OpenVinoGenerator
 from manyhop.engine.models.runtimes import OpenVinoRuntime, Runtime, TorchRuntime
@@ -21,7 +21,21 @@ from manyhop.engine.models.settings import (
     GeneratorSettings,
     ModelSettings,
 )
+from manyhop.engine.models.vllm_generator import VllmGenerator
 from manyhop.engine.settings import Settings
+
+
+class _Role(NamedTuple):
+    model: EncoderSettings | GeneratorSettings
+    task: Task
+    backend: str
+
+
+class Readiness(NamedTuple):
+    role: str
+    name: str
+    backend: str
+    prepared: bool
 
 
 def load_embedder(settings: Settings) -> EncoderEmbedder:
@@ -44,20 +58,23 @@ def load_planner(settings: Settings) -> BaseGenerator:
 def pull(settings: Settings, progress: Callable[[str], object] | None = None) -> None:
     """Download and convert every model, so that nothing needs the network afterwards.
 
-    `progress` is given a description of each model as its turn comes.
+    `progress` is given a description of each model that takes any work.
     """
-    models = settings.models
-    jobs = {
-        f"{role} {getattr(models, role).name}": partial(_encoder_files, models, role)
-        for role in _TASKS
-    }
-    writers = {"planner": chosen_planner(models), "generator": chosen_generator(models)}
-    for role, chosen in writers.items():
-        jobs[f"{role} {chosen.name}"] = partial(_generator_files, models, chosen)
-    for description, job in jobs.items():
-        if progress:
-            progress(description)
-        job()
+    for name, role in _roles(settings.models).items():
+        if isinstance(role.model, GeneratorSettings) and role.backend == "openai":
+            OpenAiGenerator(role.model)  # It fetches the tokenizer of the server's model.
+        elif not _is_ready(settings.models, role):
+            if progress:
+                progress(f"Preparing the {name}, {role.model.name}")
+            _files(settings.models, role)
+
+
+def readiness(settings: Settings) -> list[Readiness]:
+    """What `pull` would find. It neither downloads nor converts."""
+    return [
+        Readiness(name, role.model.name, role.backend, _is_ready(settings.models, role))
+        for name, role in _roles(settings.models).items()
+    ]
 
 
 def chosen_generator(models: ModelSettings) -> GeneratorSettings:
@@ -83,54 +100,43 @@ def _decided(models: ModelSettings, chosen: GeneratorSettings) -> GeneratorSetti
     return chosen.model_copy(update={"backend": backend, "name": name})
 
 
+def _roles(models: ModelSettings) -> dict[str, _Role]:
+    runtime = "openvino" if find_spec("openvino") and not uses_gpu(models) else "torch"
+    planner, generator = chosen_planner(models), chosen_generator(models)
+    return {
+        "embedder": _Role(models.embedder, models.embedder.pooling, runtime),
+        "reranker": _Role(models.reranker, "classify", runtime),
+        "reader": _Role(models.reader, "read", runtime),
+        "entailment": _Role(models.entailment, "classify", runtime),
+        "planner": _Role(planner, "generate", planner.backend),
+        "generator": _Role(generator, "generate", generator.backend),
+    }
+
+
+def _is_ready(models: ModelSettings, role: _Role) -> bool:
+    if role.backend == "openvino":
+        return converted_folder(role.model, role.task, role.model.precision, models.cache).is_dir()
+    return role.backend == "openai" or downloaded(role.model.name) is not None
+
+
+def _files(models: ModelSettings, role: _Role) -> Path:
+    extra = {"vllm": "gpu", "openvino": "cpu"}.get(role.backend)
+    if extra and not find_spec(role.backend):
+        raise BadInput(f'the {role.backend} backend needs: pip install "manyhop[{extra}]"')
+    if role.backend == "openvino":
+        return prepared(role.model, role.task, role.model.precision, models.cache)
+    return download(role.model.name)
+
+
 def _generator(models: ModelSettings, chosen: GeneratorSettings) -> BaseGenerator:
     if chosen.backend == "openai":
         return OpenAiGenerator(chosen)
-    folder = _generator_files(models, chosen)
-    if chosen.backend == "openvino":
-        return OpenVinoGenerator(chosen, folder)
-    from manyhop.engine.models.vllm_generator import VllmGenerator
-
-    return VllmGenerator(chosen, folder)
+    folder = _files(models, _Role(chosen, "generate", chosen.backend))
+    return (VllmGenerator if chosen.backend == "vllm" else OpenVinoGenerator)(chosen, folder)
 
 
-def _generator_files(models: ModelSettings, chosen: GeneratorSettings) -> Path:
-    if chosen.backend == "openai":
-        OpenAiGenerator(chosen)  # It fetches the tokenizer of whichever model the server names.
-        return Path()
-    if not find_spec("vllm" if chosen.backend == "vllm" else "openvino_genai"):
-        extra = "gpu" if chosen.backend == "vllm" else "cpu"
-        raise BadInput(f'the {chosen.backend} backend needs: pip install "manyhop[{extra}]"')
-    if chosen.backend == "vllm":
-        return download(chosen.name)
-    return prepared(chosen, "generate", chosen.precision, models.cache)
-
-
-_TASKS: dict[str, Task] = {
-    "embedder": "mean",
-    "reranker": "classify",
-    "reader": "read",
-    "entailment": "classify",
-}
-
-
-def _task(models: ModelSettings, role: str) -> Task:
-    return models.embedder.pooling if role == "embedder" else _TASKS[role]
-
-
-def _needs_torch(models: ModelSettings) -> bool:
-    return uses_gpu(models) or not installed("openvino")
-
-
-def _encoder_files(models: ModelSettings, role: str) -> Path:
-    chosen: EncoderSettings = getattr(models, role)
-    if _needs_torch(models):
-        return download(chosen.name)
-    return prepared(chosen, _task(models, role), chosen.precision, models.cache)
-
-
-def _runtime(models: ModelSettings, role: str) -> Runtime:
-    chosen: EncoderSettings = getattr(models, role)
-    if _needs_torch(models):
-        return TorchRuntime(chosen, _task(models, role), "cuda" if uses_gpu(models) else "cpu")
-    return OpenVinoRuntime(_encoder_files(models, role), chosen.threads)
+def _runtime(models: ModelSettings, name: str) -> Runtime:
+    role = _roles(models)[name]
+    if role.backend == "torch":
+        return TorchRuntime(role.model, role.task, "cuda" if uses_gpu(models) else "cpu")
+    return OpenVinoRuntime(_files(models, role), role.model.threads)

@@ -101,7 +101,8 @@ class OpenAiGenerator(BaseGenerator):
 
     async def _pieces(self, request: Generation, reply: Reply) -> AsyncGenerator[Piece, None]:
         route = "completions" if isinstance(request.prompt, str) else "chat/completions"
-        tokens, usage = 0, {}
+        tokens = 0
+        usage: dict[str, int] = {}
         finish: Literal["stop", "length"] | None = None
         try:
             async with aconnect_sse(

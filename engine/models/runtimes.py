@@ -10,7 +10,7 @@ from tokenizers import Tokenizer
 
 from manyhop.engine.models.files import Task, download
 from manyhop.engine.models.libraries import cpu_properties, import_openvino
-from manyhop.engine.models.settings import EncoderSettings
+from manyhop.engine.models.settings import ModelChoice
 
 
 class Runtime(Protocol):
@@ -43,7 +43,7 @@ class OpenVinoRuntime:
 
 
 class TorchRuntime:
-    def __init__(self, settings: EncoderSettings, task: Task, device: str) -> None:
+    def __init__(self, settings: ModelChoice, task: Task, device: str) -> None:
         from manyhop.engine.models.networks import EncoderNetwork, load_tokenizer
 
         folder = download(settings.name)

@@ -117,6 +117,6 @@ class ModelSettings(Section):
         if info.data.get("profile") != "multilingual" or "name" in given.model_fields_set:
             return given
         # The profile's values still count as unset, so a later profile replaces them.
-        chosen = {"name": MULTILINGUAL_EMBEDDER, "languages": ("*",)}
+        chosen: dict[str, Any] = {"name": MULTILINGUAL_EMBEDDER, "languages": ("*",)}
         chosen |= given.model_dump(exclude_unset=True)
         return EmbedderSettings.model_construct(given.model_fields_set, **chosen)

@@ -89,3 +89,14 @@ def test_a_later_profile_overrides_an_earlier_one():
         multilingual.changed({"models": {"profile": "english"}}).models.embedder
         == models().embedder
     )
+
+
+def test_pull_prepares_each_missing_model_once(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "download", lambda name: tmp_path)
+    monkeypatch.setattr(files, "_convert", lambda _, target: target.mkdir())
+    settings, told = Settings().changed({"models": {"cache": tmp_path, "device": "cpu"}}), []
+    assert [model.prepared for model in loading.readiness(settings)] == [False] * 6
+    for _ in range(2):
+        loading.pull(settings, told.append)
+    assert len(told) == 6 and CPU_GENERATOR in told[-1]
+    assert [model.prepared for model in loading.readiness(settings)] == [True] * 6
