@@ -23,11 +23,12 @@ def open_database(settings: Settings) -> sa.Engine:
         url = sa.make_url(settings.store.url)
         if url.drivername in ("postgres", "postgresql"):
             url = url.set(drivername="postgresql+psycopg")
-        engine = sa.create_engine(url, pool_pre_ping=True)
+        waits = {"connect_timeout": 5}
+        engine = sa.create_engine(url, pool_pre_ping=True, connect_args=waits, hide_parameters=True)
     else:
         settings.data.mkdir(parents=True, exist_ok=True, mode=0o700)
         url = sa.URL.create("sqlite", database=str(settings.data / "store.db"))
-        engine = sa.create_engine(url, connect_args={"timeout": 30})
+        engine = sa.create_engine(url, connect_args={"timeout": 30}, hide_parameters=True)
         sa.event.listen(engine, "connect", _configure_sqlite)
     try:
         _migrate(engine)

@@ -1,0 +1,52 @@
+"""What may be said about a failure, and JSON logs. Neither ever holds a document's text."""
+
+import json
+import logging
+import traceback
+from datetime import UTC, datetime
+
+import sqlalchemy as sa
+
+from manyhop.engine.errors import ManyhopError, Unavailable
+
+logger = logging.getLogger("manyhop")
+
+
+def presentable(error: BaseException) -> ManyhopError:
+    """The error itself if it is ours. Any other is logged, and replaced."""
+    if isinstance(error, ManyhopError):
+        return error
+    logger.error("unexpected error", exc_info=error)
+    if isinstance(error, sa.exc.OperationalError | sa.exc.InterfaceError | sa.exc.TimeoutError):
+        return Unavailable("the store is not answering")
+    return ManyhopError("internal error; the server's log has its place")
+
+
+class JsonFormatter(logging.Formatter):
+    """One object a line, with whatever was passed as `extra`."""
+
+    _STANDARD = frozenset(vars(logging.makeLogRecord({}))) | {"message", "asctime"}
+
+    def format(self, record: logging.LogRecord) -> str:
+        line: dict[str, object] = {
+            "timestamp": datetime.fromtimestamp(record.created, UTC).isoformat(),
+            "level": record.levelname,
+            "logger": record.name,
+            "message": record.getMessage(),
+            **{name: value for name, value in vars(record).items() if name not in self._STANDARD},
+        }
+        if record.exc_info and (error := record.exc_info[1]):
+            # Not its text: a library's message often quotes the input that it failed on.
+            line["error"] = type(error).__qualname__
+            frames = traceback.extract_tb(error.__traceback__)
+            line["at"] = [f"{frame.filename}:{frame.lineno}" for frame in frames]
+        return json.dumps(line, default=str)
+
+
+def log_as_json() -> None:
+    """Send this process's `manyhop.*` loggers to standard error."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(JsonFormatter())
+    logger.handlers = [handler]
+    logger.setLevel(logging.INFO)
+    logger.propagate = False

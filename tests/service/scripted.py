@@ -1,0 +1,120 @@
+"""Scripted models and invented documents, for a service that needs no real model.
+
+`python -m tests.service.scripted` serves them on Ray, with the settings of the environment.
+"""
+
+import asyncio
+import collections
+import json
+import re
+import sys
+from dataclasses import dataclass
+
+from tests.models.fakes import HashEmbedder, LexicalVerifier, ScriptedGenerator, prompt_text
+
+FILMS = {
+    "Glass Harbor": ("Ines Moravec", "Brno"),
+    "Night Ferry": ("Tomas Lindqvist", "Malmo"),
+    "Paper Orchard": ("Amara Okoye", "Enugu"),
+    "Salt Meridian": ("Pavel Danek", "Ostrava"),
+}
+DOCUMENTS = "\n".join(
+    json.dumps({"id": title, "title": title, "text": text})
+    for film, (director, city) in FILMS.items()
+    for title, text in (
+        (film, f"{film} was directed by {director}."),
+        (director, f"{director} was born in {city}."),
+    )
+)
+
+
+def question(film):
+    return f"Where was the director of {film} born?"
+
+
+QUESTION = question("Glass Harbor")
+ENDLESS = "Explain Glass Harbor at length."
+"""The planner never finishes with this one."""
+SLOW = "Where was the director of Night Ferry born, please?"
+"""The planner takes a few seconds over this one."""
+
+
+def _plan(request):
+    asked = prompt_text(request.prompt).rpartition("Question: ")[2]
+    film = re.search("|".join(FILMS), asked)
+    if film and "director" in asked:
+        return ("complex\n", f"person Who directed {film[0]}?\n", "place Where was #1 born?\n")
+    return ("simple\n", f"text {asked.strip()}\n")
+
+
+class Slots:
+    """Each call takes `delay_s`, and at most `slots` run at once."""
+
+    def __init__(self, delay_s, slots):
+        self._delay_s, self._free = delay_s, asyncio.Semaphore(slots)
+
+    async def spend(self):
+        async with self._free:
+            await asyncio.sleep(self._delay_s)
+
+
+class Planner(ScriptedGenerator):
+    def __init__(self, slots):
+        super().__init__(_plan)
+        self._slots = slots
+
+    async def generate(self, request):
+        asked = prompt_text(request.prompt)
+        self.in_flight += 1
+        try:
+            await self._slots.spend()
+            await asyncio.sleep(3600 if ENDLESS in asked else 4 if SLOW in asked else 0)
+        finally:
+            self.in_flight -= 1
+        async for piece in super().generate(request):
+            yield piece
+        self.requests.clear()
+
+
+class Verifier(LexicalVerifier):
+    def __init__(self, slots):
+        answers = {f"directed {film}": director for film, (director, _) in FILMS.items()}
+        super().__init__(answers | {f"was {name} born": city for name, city in FILMS.values()})
+        self._slots = slots
+
+    async def read(self, pairs):
+        await self._slots.spend()
+        self.calls.clear()  # Simulations watch memory.
+        return await super().read(pairs)
+
+
+@dataclass(frozen=True)
+class Models:
+    plan_s: float = 0
+    read_s: float = 0
+    planner_slots: int = 10_000
+
+    def load_generator(self, settings):
+        generator = ScriptedGenerator("unknown")
+        generator.requests = collections.deque(maxlen=1)
+        return generator
+
+    def load_planner(self, settings):
+        return Planner(Slots(self.plan_s, self.planner_slots))
+
+    def load_verifier(self, settings):
+        return Verifier(Slots(self.read_s, 10_000))
+
+    def load_embedder(self, settings):
+        return HashEmbedder()
+
+
+if __name__ == "__main__":
+    from manyhop.engine.settings import load_settings
+    from manyhop.serving.server import serve
+    from tests.service import scripted  # Replicas must be able to import the classes.
+
+    def say(text):
+        print(text, file=sys.stderr, flush=True)
+
+    serve(load_settings(), port=0, progress=say, models=scripted.Models())
