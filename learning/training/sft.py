@@ -1,0 +1,91 @@
+"""Supervised fine-tuning of the planner."""
+
+import random
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+from datasets import Dataset
+from transformers import TrainerCallback
+from trl import SFTConfig, SFTTrainer
+
+from manyhop.engine.errors import TooLarge
+from manyhop.learning.training import lora
+from manyhop.learning.training.plans import Example
+
+MAX_TOKENS = 1024
+_IGNORED = -100
+
+Progress = Callable[[str, int, int | None], None]
+
+
+class Trained(NamedTuple):
+    model: Any
+    tokenizer: Any
+    tokens: int
+    loss: float
+
+
+class _PlanTrainer(SFTTrainer):  # type: ignore[misc]
+    def compute_loss(
+        self, model: Any, inputs: Any, return_outputs: bool = False, num_items_in_batch: Any = None
+    ) -> Any:
+        """Scores the vocabulary only where a plan's token is predicted, in one product."""
+        inner = self.accelerator.unwrap_model(model).get_base_model()
+        targets = inputs["labels"][:, 1:]
+        wanted = targets != _IGNORED
+        with self.accelerator.autocast():
+            # Padding is on the right, where causal attention never looks, so it needs no mask.
+            states = inner.get_decoder()(inputs["input_ids"][:, :-1], use_cache=False)[0]
+            logits = inner.get_output_embeddings()(states[wanted])
+        loss = torch.nn.functional.cross_entropy(logits.float(), targets[wanted], reduction="sum")
+        return loss / (num_items_in_batch or wanted.sum())
+
+
+class _Reporter(TrainerCallback):  # type: ignore[misc]
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self._progress("Training", state.global_step, state.max_steps)
+
+
+def train(
+    examples: Sequence[Example], recipe: lora.Recipe, out: Path, progress: Progress
+) -> Trained:
+    """Writes a PEFT adapter to `out`. Run again after an interruption, it resumes."""
+    model, tokenizer = lora.load(recipe)
+    rows = _batched([_encoded(example, tokenizer) for example in examples], recipe)
+    config = SFTConfig(
+        **lora.arguments(recipe, out, rows),
+        train_sampling_strategy="sequential",
+        dataset_kwargs={"skip_prepare_dataset": True},
+    )
+    trainer = _PlanTrainer(
+        model,
+        config,
+        train_dataset=Dataset.from_list(rows),
+        processing_class=tokenizer,
+        callbacks=[_Reporter(progress)],
+    )
+    loss = lora.fit(trainer, out)
+    return Trained(model, tokenizer, sum(len(row["labels"]) for row in rows) * recipe.epochs, loss)
+
+
+def _encoded(example: Example, tokenizer: Any) -> dict[str, list[int]]:
+    """The prompt is encoded alone, as it is in use."""
+    prompt = tokenizer.encode(example.prompt, add_special_tokens=False)
+    plan = [*tokenizer.encode(example.completion, add_special_tokens=False), tokenizer.eos_token_id]
+    if len(prompt) + len(plan) > MAX_TOKENS:
+        raise TooLarge(f"the example {example.question[:60]!r} has over {MAX_TOKENS} tokens")
+    return {"input_ids": prompt + plan, "labels": [_IGNORED] * len(prompt) + plan}
+
+
+def _batched(rows: list[dict[str, list[int]]], recipe: lora.Recipe) -> list[dict[str, list[int]]]:
+    """Rows of one length go together, so that there is no padding, in batches of random order."""
+    rows = sorted(rows, key=lambda row: len(row["labels"]))
+    whole = len(rows) - len(rows) % recipe.batch_size
+    batches = [rows[at : at + recipe.batch_size] for at in range(0, whole, recipe.batch_size)]
+    random.Random(recipe.seed).shuffle(batches)
+    return [row for batch in batches for row in batch] + rows[whole:]
