@@ -15,13 +15,16 @@ Reducer = Literal[
     "mean", "gap", "same", "differ", "common", "all", "any", "which", "join",
 ]  # fmt: skip
 Formula = Literal["calc", "days", "years", "test"]
-StepKind = Literal["lookup", "for_each", "operator", "table", "explain", "direct"]
+StepKind = Literal["lookup", "for_each", "operator", "table", "explain", "direct", "claim", "tool"]
 StepState = Literal["waiting", "running", "accepted", "doubtful", "pruned", "skipped"]
 ErrorType = Literal["retrieval", "reading", "dependency"]
 Remedy = Literal["reread", "rewrite", "replan"]
 
 DIRECT = 0
 """The id of the direct branch's step. Planned steps count from 1."""
+
+PLANNER = -1
+"""Stands for the planner, while it still writes, among the ids of work that can be skipped."""
 
 REFERENCE = re.compile(r"(?<!\\)#(\d+)")
 """`#n` in a step's text stands for step n's answer; `\\#n` is the user's own text."""
@@ -36,6 +39,8 @@ class Step(Record):
     operator: Reducer | Formula | None = None
     label: str | None = None
     """Which of several options the step is about; what a comparison answers with."""
+    tool: str | None = None
+    """The name of the tool that a `tool` step calls."""
 
     def resolved(self, values: Mapping[int, str | None]) -> str:
         """The text with the known answers in place of their references."""
@@ -70,6 +75,15 @@ class Rival(Record):
     relation: Literal["weaker", "superseded", "conflicts"] = "weaker"
 
 
+class Claim(Record):
+    """One sentence of an explanation, and how well the quotes beside it support it."""
+
+    text: str
+    confidence: float
+    supports: tuple[Support, ...] = ()
+    """Empty for a sentence that nothing supports, which the value leaves out."""
+
+
 class Finding(Record):
     """A step's verified result. With no value, nothing was found."""
 
@@ -86,7 +100,14 @@ class Finding(Record):
     """What the confidence was computed from."""
     note: str | None = None
     """How the value was reached, where quotes do not show it: a table's SQL, or a calculation."""
+    claims: tuple[Claim, ...] = ()
+    """For an explain step: every sentence that the generator wrote, in order."""
     warnings: tuple[str, ...] = ()
+
+    @property
+    def quotes(self) -> tuple[Support, ...]:
+        """Everything that an answer could cite from this finding."""
+        return (*self.supports, *(rival.support for rival in self.rivals))
 
 
 class Solved(Record):
@@ -95,6 +116,8 @@ class Solved(Record):
     step: Step
     state: StepState
     finding: Finding | None = None
+    correcting: bool = False
+    """A correction is running or still to come, so the finding may change."""
 
 
 class Task(Record):
@@ -125,6 +148,10 @@ class Outcome(Record):
     """The planned step whose answer is the question's; None if planning failed."""
     limit: str | None = None
     """The limit that cut the job short, in words."""
+    planning: bool = False
+    """The planner is still writing, so there is no goal yet."""
+    follow_ups: tuple[int, ...] = ()
+    """The steps that earlier drafts asked for."""
 
 
 class Draft(Record):
@@ -139,3 +166,6 @@ class Draft(Record):
     warnings: tuple[str, ...] = ()
     relies_on: tuple[int, ...] = ()
     """The steps behind the answer."""
+    follow_up: tuple[Step, ...] = ()
+    """Steps that might support what is unsupported. The scheduler numbers them, runs those that
+    are new and fit the limits, and composes again; if it runs none, this draft is the answer."""

@@ -9,10 +9,11 @@ The first line is the route, `simple` or `complex`. Each further line starts wit
 look-up's answer, an operator, `table` or `explain`; `#n` is the answer of line n, and the last
 line answers the question. `[a|b]` writes one step per option, and so does every line that refers
 to such a line, until a reducer joins them: the plan above has five steps. A look-up that refers
-to a `list` is a for-each.
+to a `list` is a for-each. Users' templates, never planners, may also write `tool NAME input`.
 """
 
 import re
+from collections.abc import Collection
 from typing import Any, Literal, NamedTuple, get_args
 
 from manyhop.engine.reasoning.types import REFERENCE, AnswerType, Formula, Reducer, Step, StepKind
@@ -20,9 +21,11 @@ from manyhop.engine.reasoning.types import REFERENCE, AnswerType, Formula, Reduc
 Route = Literal["simple", "complex"]
 
 MAX_LINES = 8
+MAX_STEPS = 64
 
 _TYPES, _REDUCERS, _FORMULAS = get_args(AnswerType), get_args(Reducer), get_args(Formula)
-_OPTIONS = re.compile(r"\[([^\[\]]*\|[^\[\]]*)\]")
+_WORDS = (*_TYPES, *_REDUCERS, *_FORMULAS, "table", "explain")
+OPTIONS = re.compile(r"\[([^\[\]]*\|[^\[\]]*)\]")
 _RESULTS: dict[str, AnswerType] = {
     **dict.fromkeys(("count", "sum", "mean", "gap", "calc", "days", "years"), "number"),
     **dict.fromkeys(("same", "differ", "all", "any", "test"), "yesno"),
@@ -65,7 +68,8 @@ class _Line(NamedTuple):
 class PlanParser:
     """Turns lines into steps as they arrive, so that a step can start before the plan ends."""
 
-    def __init__(self) -> None:
+    def __init__(self, tools: Collection[str] = ()) -> None:
+        self._tools = tools
         self.steps: list[Step] = []
         self._lines: list[_Line] = []
 
@@ -75,7 +79,12 @@ class PlanParser:
         number = len(self._lines) + 1
         if number > MAX_LINES:
             raise PlanError(f"the plan has more than {MAX_LINES} lines")
-        if word not in (*_TYPES, *_REDUCERS, *_FORMULAS, "table", "explain") or not text.strip():
+        tool = None
+        if word == "tool" and self._tools:
+            tool, _, text = text.partition(" ")
+            if tool not in self._tools:
+                raise PlanError(f"line {number} names the tool {tool}, which is not registered")
+        if not text.strip() or not (tool or word in _WORDS):
             raise PlanError(f"line {number} is not an answer type or operator followed by text")
         used = {}
         for reference in map(int, REFERENCE.findall(text)):
@@ -88,9 +97,16 @@ class PlanParser:
             steps = [self._reduce(word, list(used.values()))]
         else:
             steps = self._expand(word, text.strip(), used, number)
+        if tool:
+            steps = [step.model_copy(update={"kind": "tool", "tool": tool}) for step in steps]
+        if len(self.steps) + len(steps) > MAX_STEPS:
+            raise PlanError(f"the plan has more than {MAX_STEPS} steps")
         self.steps += steps
         self._lines.append(_Line(steps, steps[0].expects == "list" or steps[0].kind == "for_each"))
         return steps
+
+    def line_of(self, step_id: int) -> int:
+        return next(n for n, line in enumerate(self._lines, 1) if line.steps[-1].id >= step_id)
 
     def _reduce(self, word: Any, used: list[_Line]) -> Step:
         inputs = tuple(step.id for line in used for step in line.steps)
@@ -104,7 +120,7 @@ class PlanParser:
         )
 
     def _expand(self, word: Any, text: str, used: dict[int, _Line], number: int) -> list[Step]:
-        groups = [group.split("|") for group in _OPTIONS.findall(text)]
+        groups = [group.split("|") for group in OPTIONS.findall(text)]
         fanned = [line.steps for line in used.values() if len(line.steps) > 1]
         widths = {len(group) for group in groups} | {len(steps) for steps in fanned}
         if len(widths) > 1 or not all(option.strip() for group in groups for option in group):
@@ -116,7 +132,7 @@ class PlanParser:
             kind = word
 
         def branch(n: int) -> Step:
-            body = _OPTIONS.sub(lambda match: match[1].split("|")[n].strip(), text)
+            body = OPTIONS.sub(lambda match: match[1].split("|")[n].strip(), text)
             lines = {int(ref): used[int(ref)].steps for ref in REFERENCE.findall(body)}
             inputs = {ref: steps[min(n, len(steps) - 1)].id for ref, steps in lines.items()}
             body = REFERENCE.sub(lambda match: f"#{inputs[int(match[1])]}", body)
@@ -134,9 +150,9 @@ class PlanParser:
         return [branch(n) for n in range(max(widths, default=1))]
 
 
-def parse_plan(lines: str) -> list[Step]:
+def parse_plan(lines: str, tools: Collection[str] = ()) -> list[Step]:
     """The steps of a whole plan, with or without its route. Raises PlanError."""
-    parser = PlanParser()
+    parser = PlanParser(tools)
     for line in lines.strip().splitlines():
         if line.strip() and line.strip() not in get_args(Route):
             parser.feed(line)

@@ -1,0 +1,127 @@
+"""Reads a planner's text as it streams, mending and checking each line.
+
+A false alarm costs a second plan and often the answer, so each check is narrow.
+"""
+
+import re
+from collections.abc import Sequence
+from typing import get_args
+
+from rapidfuzz import fuzz
+
+from manyhop.engine.reasoning.planning.grammar import OPTIONS, PlanError, PlanParser, Route
+from manyhop.engine.reasoning.planning.mending import mended
+from manyhop.engine.reasoning.types import Step
+from manyhop.engine.verification.entities import codes, proper_names, term_set
+
+_LOOP = re.compile(r"(.{3,40}?)\1{3}$")
+_COMPARISONS = (
+    "earliest", "latest", "oldest", "youngest", "largest", "smallest", "which", "gap", "same",
+    "differ", "common",
+)  # fmt: skip
+_ANOTHER_PART = re.compile(
+    r"\?.+\?|;|\b(?:and|also|plus),? (?:\w+ )?"
+    r"(?:who|what|when|where|which|why|how|the (?:\w+ )?reasons?)\b",
+    re.IGNORECASE,
+)
+
+
+class PlanReader:
+    """Every method raises PlanError as soon as the plan is beyond mending."""
+
+    def __init__(self, question: str, tables: Sequence[str] = ()) -> None:
+        self._question, self._given = question, " ".join((question, *tables))
+        self._parser = PlanParser()
+        self._unread = ""
+        self.route: Route | None = None
+        self.lines: list[str] = []
+
+    @property
+    def steps(self) -> list[Step]:
+        return self._parser.steps
+
+    def feed(self, text: str) -> bool:
+        """Whether the text completed a step."""
+        count = len(self.steps)
+        *lines, self._unread = (self._unread + text).split("\n")
+        for line in filter(None, map(str.strip, lines)):
+            self._check_runaway(line)
+            self._read(line)
+        self._check_runaway(self._unread)
+        return len(self.steps) > count
+
+    def finish(self) -> list[Step]:
+        self.feed("\n")
+        if not self.steps:
+            raise PlanError("the plan has no steps")
+        if self.route == "complex" and len(self.steps) < 2:
+            raise PlanError("a complex plan stops after one step")
+        self._join_loose_ends()
+        self._check_names()
+        return self.steps
+
+    def _read(self, line: str) -> None:
+        if self.route is None:
+            if line not in get_args(Route):
+                raise PlanError("the first line is not `simple` or `complex`")
+            self.route = "simple" if line == "simple" else "complex"
+            return
+        line = mended(line, self.lines, self._question)
+        if line in self.lines:
+            raise PlanError(f"line {len(self.lines) + 1} repeats an earlier line")
+        for step in self._parser.feed(line):
+            only = self.steps[step.depends_on[0] - 1] if len(step.depends_on) == 1 else None
+            is_single = only and only.expects != "list" and only.kind != "for_each"
+            if step.operator in _COMPARISONS and is_single:
+                raise PlanError(f"line {len(self.lines) + 1} compares one value with nothing")
+        self.lines.append(line)
+
+    def _check_runaway(self, line: str) -> None:
+        loop = _LOOP.search(line[-200:])
+        is_looping = loop and loop[1].strip("0,. ") and loop[0] not in self._question
+        if is_looping or len(line) > 2 * len(self._question) + 120:
+            raise PlanError(f"line {len(self.lines) + 1} repeats itself")
+
+    def _join_loose_ends(self) -> None:
+        """Answers that nothing uses are the parts of a many-part question, or else a fault."""
+        used = {n for step in self.steps for n in step.depends_on}
+        loose = [step for step in self.steps if step.id not in used]
+        if len(loose) == 1:
+            return
+        is_choice = re.search(r"\bor\b", self._question) is not None
+        are_options = all(step.label for step in loose) and not is_choice
+        if not are_options and not _ANOTHER_PART.search(self._question):
+            raise PlanError(f"nothing uses the answer of step {loose[0].id}")
+        numbers = dict.fromkeys(self._parser.line_of(step.id) for step in loose)
+        self._read("join " + " ".join(f"#{n}" for n in numbers))
+
+    def _check_names(self) -> None:
+        """A plan may leave out a redundant name, but not all names, nor one of the options."""
+        plan = " ".join(line.partition(" ")[2] for line in self.lines)
+        asked = [*proper_names(re.sub(r"(^|[.?!] )\w+", r"\1", self._question))]
+        asked += codes(self._question)
+        missing = [name for name in asked if not _is_in(name, plan)]
+        if asked and missing == asked:
+            raise PlanError(f"the plan leaves out {missing[0]}")
+        for name in missing:
+            if re.search(
+                rf"\bor (?:the )?{re.escape(name)}|{re.escape(name)},? or\b", self._question
+            ):
+                raise PlanError(f"the plan leaves out {name}")
+        options = (each for group in OPTIONS.findall(plan) for each in group.split("|"))
+        names = (name for line in self.lines for name in proper_names(line.split(" ", 2)[-1]))
+        for name in (*options, *names):
+            if "#" not in name and not _is_in(name, self._given):
+                raise PlanError(f"the question does not name {name}")
+
+
+def _is_in(name: str, text: str) -> bool:
+    """Some word of it is, give or take a typo or an abbreviation ("ext", "Extension")."""
+    present = term_set(text)
+    return not term_set(name) or any(
+        term == other
+        or fuzz.ratio(term, other) >= 70
+        or (len(other) > 2 and term.startswith(other))
+        for term in term_set(name)
+        for other in present
+    )

@@ -1,0 +1,122 @@
+"""Faults of a plan line that plain code can mend, which is far cheaper than planning again."""
+
+import re
+from collections.abc import Sequence
+
+from rapidfuzz import fuzz
+from rapidfuzz.distance import OSA
+
+from manyhop.engine.reasoning.planning.grammar import OPTIONS, PlanError, escaped
+from manyhop.engine.reasoning.types import REFERENCE
+from manyhop.engine.retrieval.terms import fold
+from manyhop.engine.verification.entities import proper_names
+
+_WORD = re.compile(r"\w+")
+_NAME_WORD = r"(?<![\w#])(?:[A-ZÀ-ÞĀ-Ž]|\d)\w*"
+_NAME = re.compile(rf"{_NAME_WORD}(?:(?:-|\.? ){_NAME_WORD})*")
+_NEAR = 72
+
+_PERSON = re.compile(r"\b(?:he|she|him|his|her)\b")
+_THING = re.compile(r"(?:(?<=is )|(?<=was )|(?<=are )|(?<=were ))(?:it|they)\b(?=(?: \w+ed)?\W*$)")
+
+# Only comparatives can show that the direction is wrong; any word of its own clears an operator.
+_EARLY = ("earlier|older|sooner", "first|earliest|oldest|soonest|before|longer|longest")
+_LATE = ("later|younger|newer", "last|latest|youngest|newest|after|recent|recently")
+_LARGE = ("larger|bigger|higher|longer", "more|most|largest|biggest|highest|longest|greater")
+_SMALL = ("smaller|fewer|lower|shorter|cheaper", "less|least|smallest|fewest|lowest|shortest")
+_OPPOSITES = (
+    {"earliest": _EARLY, "latest": _LATE},
+    {"oldest": _EARLY, "youngest": _LATE},
+    {"largest": _LARGE, "smallest": _SMALL},
+)
+
+
+def mended(line: str, earlier: Sequence[str], question: str) -> str:
+    """Raises PlanError for a pronoun that nothing explains."""
+    word, _, text = line.strip().partition(" ")
+    if not re.search(r"[^\W\d]", text):
+        return f"{_direction(word, question)} {text}"
+    return f"{word} {_referenced(snapped(text, question), earlier)}"
+
+
+def snapped(text: str, question: str) -> str:
+    """A small model miscopies rare names, so near misses get the question's spelling back."""
+    known = {fold(word) for word in _WORD.findall(question)}
+
+    def snap(copy: str) -> str:
+        words = _WORD.findall(copy)
+        if REFERENCE.search(copy) or all(fold(word) in known for word in words):
+            return copy
+        return _nearest(copy, question, text) or _NAME.sub(snap_part, copy)
+
+    def snap_part(name: re.Match[str]) -> str:
+        return _WORD.sub(
+            lambda w: w[0] if fold(w[0]) in known else _nearest(w[0], question, text) or w[0],
+            name[0],
+        )
+
+    def snap_piece(match: re.Match[str]) -> str:
+        if match[1] is not None:
+            return f"[{'|'.join(snap(option.strip()) for option in match[1].split('|'))}]"
+        return snap(match[0])
+
+    # The first word has its capital whatever it is.
+    first = re.match(r"[A-Z][a-z]*\b", text)
+    start = first.end() if first else 0
+    return text[:start] + re.sub(f"{OPTIONS.pattern}|{_NAME.pattern}", snap_piece, text[start:])
+
+
+def _nearest(copy: str, question: str, text: str) -> str | None:
+    words, length = list(_WORD.finditer(question)), len(_WORD.findall(copy))
+    spans = (
+        question[first.start() : last.end()]
+        for n, first in enumerate(words)
+        for last in words[n + max(length - 2, 0) : n + length + 1]
+    )
+    # What the line already has elsewhere was not what the model was copying here.
+    unused = (s for s in spans if not re.search(r"[|\[\]\n]", s) and not _holds(text, s, copy))
+    score, best = max(((fuzz.ratio(fold(copy), fold(s)), s) for s in unused), default=(0, ""))
+    if score < _NEAR:
+        return None
+    if best.islower():
+        # From a question in lower case, one changed letter is a typo that the planner mended.
+        return copy if OSA.distance(fold(copy), fold(best)) <= 1 else escaped(_cased(best, copy))
+    return escaped(best)
+
+
+def _holds(text: str, span: str, copy: str) -> bool:
+    rest = text.replace(copy, " ", 1)
+    return re.search(rf"(?<!\w){re.escape(span)}(?!\w)", rest, re.IGNORECASE) is not None
+
+
+def _cased(span: str, copy: str) -> str:
+    if copy.isupper():
+        return span.upper()
+    return " ".join(word.capitalize() for word in span.split()) if copy[0].isupper() else span
+
+
+def _referenced(text: str, earlier: Sequence[str]) -> str:
+    """A pronoun with nothing in its own line to stand for means an earlier line's answer."""
+    pronoun = _PERSON.search(text) or _THING.search(text)
+    if not pronoun or not earlier or REFERENCE.search(text) or OPTIONS.search(text):
+        return text
+    if proper_names(text[: pronoun.start()]) or len(text[: pronoun.start()].split()) > 4:
+        return text
+    is_person = pronoun.re is _PERSON
+    fitting = [n for n, line in enumerate(earlier, 1) if line.startswith("person ") == is_person]
+    if not fitting:
+        raise PlanError(f'line {len(earlier) + 1} says "{pronoun[0]}" where it needs a name or #n')
+    owns = pronoun[0] == "his" or (pronoun[0] == "her" and text[pronoun.end() :].strip("? "))
+    reference = f"#{fitting[-1]}" + ("'s" if owns else "")
+    return text[: pronoun.start()] + reference + text[pronoun.end() :]
+
+
+def _direction(operator: str, question: str) -> str:
+    """Turns a comparison round if the question has only words for the other direction."""
+    for pair in _OPPOSITES:
+        if operator in pair:
+            [other] = pair.keys() - {operator}
+            own = re.search(rf"\b(?:{'|'.join(pair[operator])})\b", question, re.IGNORECASE)
+            if not own and re.search(rf"\b(?:{pair[other][0]})\b(?=,|\W*$| than| of)", question):
+                return other
+    return operator

@@ -1,0 +1,217 @@
+"""Jobs as any replica sees them. Only the coordinator that leases one appends to its log."""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator, Collection
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+import sqlalchemy as sa
+
+from manyhop.client.types import Answer, ErrorBody, Event
+from manyhop.engine.access import Caller
+from manyhop.engine.errors import NotFound
+from manyhop.engine.records import Record
+from manyhop.engine.store import job_tables as tables
+from manyhop.engine.store.counters import Total, totals
+from manyhop.engine.store.following import News
+from manyhop.engine.store.job_tables import events, from_row, job_quotes, jobs, quotes_in
+
+DELETED = "[deleted]"
+"""What stands in a stored job where a deleted document was quoted."""
+
+JobStatus = Literal["running", "complete", "failed", "cancelled"]
+
+
+class Job(Record):
+    id: str
+    owner: str
+    collection: str
+    question: str
+    state: JobStatus
+    created_at: datetime
+    last_event: int
+    answer: Answer | None = None
+    error: ErrorBody | None = None
+
+
+class Feedback(Record):
+    job_id: str
+    helpful: bool
+    answer: str | None = None
+
+
+class JobStore:
+    """Every method but `follow` blocks on the database, so async code calls it in a thread."""
+
+    def __init__(self, database: sa.Engine) -> None:
+        self._database = database
+        self._news = News(self._positions)
+
+    def job(self, job_id: str, caller: Caller) -> Job:
+        """Raises NotFound, also for another's job unless the caller is an admin."""
+        found = self._rows(_WITH_END.where(jobs.c.id == job_id, _visible_to(caller)))
+        if not found:
+            raise NotFound("there is no such job")
+        return _job(found[0])
+
+    def recent(self, caller: Caller, limit: int = 50, offset: int = 0) -> list[Job]:
+        """The jobs that the caller may see, newest first."""
+        wanted = _WITH_END.where(_visible_to(caller)).order_by(jobs.c.created_at.desc())
+        return [_job(row) for row in self._rows(wanted.limit(limit).offset(offset))]
+
+    def events(self, job_id: str, after: int = 0) -> list[Event]:
+        """The log in order. Check access with `job` first."""
+        wanted = events.select().where(events.c.job_id == job_id, events.c.id > after)
+        return [from_row(row) for row in self._rows(wanted.order_by(events.c.id))]
+
+    async def follow(self, job_id: str, after: int = 0) -> AsyncGenerator[list[Event], None]:
+        """Replay the log, then follow it to its end, whichever coordinator writes it.
+
+        It waits out a restart of the database. Check access with `job` first.
+        """
+        while True:
+            try:
+                running, batch = await asyncio.to_thread(self._since, job_id, after)
+            except tables.STORE_IS_DOWN:
+                running, batch = True, []
+            if batch:
+                after = batch[-1].id
+                yield batch
+            if not running or (batch and batch[-1].is_last):
+                return
+            await self._news.wait(job_id, after)
+
+    def _since(self, job_id: str, after: int) -> tuple[bool, list[Event]]:
+        # In this order, so that a job which has ended has all its events read.
+        return job_id in self._positions([job_id]), self.events(job_id, after)
+
+    def _positions(self, job_ids: Collection[str]) -> dict[str, int]:
+        wanted = (jobs.c.id.in_(job_ids), jobs.c.state == "running")
+        rows = self._rows(sa.select(jobs.c.id, jobs.c.last_event).where(*wanted))
+        return {row["id"]: row["last_event"] for row in rows}
+
+    def logs(
+        self,
+        caller: Caller,
+        *,
+        job_id: str | None = None,
+        agent_id: str | None = None,
+        event_type: str | None = None,
+        violations_only: bool = False,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        limit: int = 100,
+        offset: int = 0,
+    ) -> list[Event]:
+        """A page of the events of jobs that the caller may see, oldest first."""
+        wanted = events.select().select_from(events.join(jobs)).where(_visible_to(caller))
+        equal = {"job_id": job_id, "agent_id": agent_id, "event_type": event_type}
+        wanted = wanted.where(*(events.c[k] == v for k, v in equal.items() if v is not None))
+        if violations_only:
+            wanted = wanted.where(events.c.policy_violation.is_not(None))
+        if since:
+            wanted = wanted.where(events.c.timestamp >= since.timestamp())
+        if until:
+            wanted = wanted.where(events.c.timestamp < until.timestamp())
+        wanted = wanted.order_by(events.c.timestamp, events.c.job_id, events.c.id)
+        return [from_row(row) for row in self._rows(wanted.limit(limit).offset(offset))]
+
+    def request_cancel(self, job_id: str) -> None:
+        """The job's coordinator ends it when it next renews its leases. Check access first."""
+        with self._database.begin() as connection:
+            connection.execute(
+                jobs.update().where(jobs.c.id == job_id).values(cancel_requested=True)
+            )
+
+    def add_feedback(self, job_id: str, helpful: bool, answer: str | None = None) -> None:
+        """Replaces earlier feedback on the job. Check access first."""
+        values = {"helpful": helpful, "answer": answer, "created_at": time.time()}
+        insert = tables.upsert(self._database, tables.feedback).values(job_id=job_id, **values)
+        with self._database.begin() as connection:
+            connection.execute(insert.on_conflict_do_update(index_elements=["job_id"], set_=values))
+
+    def feedback(self) -> list[Feedback]:
+        rows = self._rows(tables.feedback.select().order_by(tables.feedback.c.created_at))
+        return [
+            Feedback(job_id=r["job_id"], helpful=r["helpful"], answer=r["answer"]) for r in rows
+        ]
+
+    def counters(self) -> list[Total]:
+        """Totals over every coordinator. Retention does not lower them."""
+        rows = self._rows(tables.counters.select())
+        return totals({(row["name"], row["label"], row["part"]): row["value"] for row in rows})
+
+    def add(self, name: str, label: str, amount: float = 1) -> None:
+        """Move a counter of `counters.SERIES` that no event moves."""
+        with self._database.begin() as connection:
+            row = {"name": name, "label": label, "part": "", "value": amount}
+            connection.execute(tables.add_to_counters(self._database), row)
+
+    def running(self) -> int:
+        """How many jobs have not ended, in the whole cluster."""
+        count = sa.select(sa.func.count().label("n")).where(jobs.c.state == "running")
+        return int(self._rows(count)[0]["n"])
+
+    def delete_older_than(self, days: float) -> int:
+        """Delete finished jobs, with their logs and feedback. Returns how many."""
+        old = (jobs.c.created_at < time.time() - days * 86_400, jobs.c.state != "running")
+        with self._database.begin() as connection:
+            return connection.execute(jobs.delete().where(*old)).rowcount
+
+    def blank_quotes(self, collection: str, document_ids: Collection[str]) -> None:
+        """Remove the text of deleted documents from every stored job that quotes them."""
+        for document_id in document_ids:
+            quoted = job_quotes.c.document_id == document_id
+            quoting = job_quotes.select().select_from(job_quotes.join(jobs))
+            for row in self._rows(quoting.where(quoted, jobs.c.collection == collection)):
+                self._blank(row["job_id"], document_id)
+
+    def _blank(self, job_id: str, document_id: str) -> None:
+        log = self.events(job_id)
+        supports = [support for event in log for support in quotes_in(event.data)]
+        quotes = {s["quote"] for s in supports if s["document_id"] == document_id} - {"", DELETED}
+        longest_first = sorted(quotes, key=len, reverse=True)
+        with self._database.begin() as connection:
+            for event in log:
+                if (data := _without(event.data, longest_first)) != event.data:
+                    row = (events.c.job_id == job_id, events.c.id == event.id)
+                    connection.execute(events.update().where(*row).values(data=data))
+
+    def _rows(self, statement: sa.Executable) -> list[sa.RowMapping]:
+        with self._database.connect() as connection:
+            return list(connection.execute(statement).mappings())
+
+
+_WITH_END = sa.select(jobs, events.c.data).join(
+    events, (events.c.job_id == jobs.c.id) & (events.c.id == jobs.c.last_event)
+)
+
+
+def _job(row: sa.RowMapping) -> Job:
+    shown = ("id", "owner", "collection", "question", "state", "last_event")
+    return Job(
+        **{name: row[name] for name in shown},
+        created_at=datetime.fromtimestamp(row["created_at"], UTC),
+        answer=Answer(**row["data"]) if row["state"] == "complete" else None,
+        error=ErrorBody(**row["data"]) if row["state"] in ("failed", "cancelled") else None,
+    )
+
+
+def _visible_to(caller: Caller) -> sa.ColumnElement[bool]:
+    return sa.true() if caller.role == "admin" else jobs.c.owner == caller.name
+
+
+_PROSE = frozenset(("quote", "explanation", "value", "answer", "note", "text"))
+
+
+def _without(data: Any, quotes: list[str], field: str = "") -> Any:
+    """Explanations and long answers repeat their quotes, so those fields are blanked as well."""
+    if isinstance(data, dict):
+        return {key: _without(value, quotes, key) for key, value in data.items()}
+    if isinstance(data, list):
+        return [_without(value, quotes, field) for value in data]
+    if isinstance(data, str) and field in _PROSE:
+        for quote in quotes:
+            data = data.replace(quote, DELETED)
+    return data

@@ -1,0 +1,1 @@
+"""Tools behind one contract: ours, and those that users register."""
