@@ -9,9 +9,17 @@ from manyhop.client.types import Scalar
 from manyhop.engine.access import Scope
 from manyhop.engine.documents.types import Document
 
+_DIGITS = 8
+
 
 def revision_of(document: Document) -> str:
-    return xxh3_64_hexdigest(document.model_dump_json().encode())[:12]
+    """A digest of the words, then one of everything."""
+    parts = ("\n".join(p.text for p in document.passages), document.model_dump_json())
+    return "".join(xxh3_64_hexdigest(part.encode())[:_DIGITS] for part in parts)
+
+
+def same_words(revision: str, other: str) -> bool:
+    return revision[:_DIGITS] == other[:_DIGITS]
 
 
 def stamped(document: Document, revision: str) -> Document:

@@ -1,19 +1,18 @@
 """One call's conversation with the shards."""
 
 import asyncio
-import logging
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 from manyhop.engine.access import Scope
-from manyhop.engine.errors import Conflict, Unavailable
+from manyhop.engine.errors import Unavailable
+from manyhop.engine.faults import logger
 from manyhop.engine.retrieval.lookups import Facts, Fetch, Lookup, as_keys
 from manyhop.engine.retrieval.names.finding import Match, Scan, neighbours, usable
 from manyhop.engine.retrieval.shard import Request, ShardHandle
 from manyhop.engine.retrieval.terms import terms, token_terms
 
 T = TypeVar("T")
-_log = logging.getLogger(__name__)
 
 
 class Inquiry:
@@ -46,10 +45,8 @@ class Inquiry:
             if not isinstance(outcome, BaseException):
                 replies.append(outcome)
                 continue
-            _log.warning("shard %d did not answer: %r", number, outcome)
+            logger.warning("shard %d did not answer", number, exc_info=outcome)
             self.missing.add(number)
-            if isinstance(outcome, Conflict):
-                raise outcome
             if len(self.missing) == len(self._shards):
                 raise Unavailable("no shard of the index answers") from outcome
         return replies
@@ -98,7 +95,7 @@ class Inquiry:
                 for scan in scans
                 for key in scan.runs.keys() & self.facts.entries.keys()
                 for first, last in scan.runs[key]
-                for word in scan.words[max(0, first - 1) : last]
+                for word in scan.words[max(0, first - 1) : last + 1]
             )
         )
         found = [scan.matches(self.facts) for scan in scans]

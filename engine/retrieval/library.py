@@ -1,7 +1,6 @@
 """The life cycle of documents: add, replace, list, delete."""
 
 import asyncio
-import logging
 import tempfile
 from collections.abc import Collection, Coroutine, Iterable, Mapping, Sequence
 from contextlib import aclosing
@@ -12,16 +11,14 @@ from weakref import WeakValueDictionary
 import sqlalchemy as sa
 from pydantic import TypeAdapter, ValidationError
 
+from manyhop.client.documents import DocumentInfo
 from manyhop.client.types import CollectionName, Scalar
 from manyhop.engine.access import OPERATOR, Caller
 from manyhop.engine.documents.reading import SUFFIXES
 from manyhop.engine.errors import BadInput
+from manyhop.engine.faults import logger
 from manyhop.engine.models.protocols import Embedder
-from manyhop.engine.retrieval.reports import (
-    DocumentInfo,
-    IngestReport,
-    Progress,
-)
+from manyhop.engine.retrieval.reports import IngestReport, Progress
 from manyhop.engine.retrieval.writing import removal
 from manyhop.engine.retrieval.writing.compaction import compact
 from manyhop.engine.retrieval.writing.embedding import embed_segment
@@ -41,7 +38,6 @@ from manyhop.engine.store.documents import DocumentStore
 
 T = TypeVar("T")
 
-_log = logging.getLogger(__name__)
 _COLLECTION: TypeAdapter[str] = TypeAdapter(CollectionName)
 _METADATA = TypeAdapter(dict[str, Scalar])
 
@@ -223,7 +219,7 @@ class Library:
     def _ended(self, task: asyncio.Task[object]) -> None:
         self._background.discard(task)
         if not task.cancelled() and (error := task.exception()):
-            _log.error("background work on the index failed: %s", error)
+            logger.error("background work on the index failed", exc_info=error)
 
     async def _index(
         self,
@@ -245,7 +241,7 @@ class Library:
 
         await asyncio.to_thread(prepare)
         changed = [source for source in sources if not source.unchanged and not source.error]
-        indexer = Indexer(shelf, caller.groups)
+        indexer = Indexer(shelf, caller.groups, (s for s in sources if s.unchanged))
         if changed:
             progress("Reading", done := 0, len(changed))
             async with aclosing(

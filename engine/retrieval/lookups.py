@@ -137,7 +137,7 @@ class Linked(Request[dict[int, Holders]]):
         segment = sight.segment
         # Lines of one key are in the order of their rows.
         ordinals = segment.ordinals[segment.mentions.rows[lines]]
-        documents = 1 + np.count_nonzero(ordinals[1:] != ordinals[:-1])
+        documents = 1 + int(np.count_nonzero(ordinals[1:] != ordinals[:-1]))
         holders.documents += documents
         if documents > RARE_DOCUMENTS:
             lines = lines[segment.about[lines] == About.DEFINES]

@@ -39,7 +39,8 @@ class Hit(NamedTuple):
 def spread(items: Iterable[T], group: Callable[[T], Hashable | None], most: int) -> list[T]:
     """In order, except that those past the first `most` of a group go behind all others."""
     seen: Counter[Hashable] = Counter()
-    ahead, behind = [], []
+    ahead: list[T] = []
+    behind: list[T] = []
     for item in items:
         if (name := group(item)) is not None:
             seen[name] += 1

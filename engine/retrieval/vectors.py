@@ -73,7 +73,7 @@ class Vectors:
     def search(self, query: Matrix, depth: int, allowed: Mask) -> tuple[Rows, Matrix]:
         """The best rows among those allowed, and their scores."""
         allowed = allowed & self.embedded
-        count = np.count_nonzero(allowed)
+        count = int(np.count_nonzero(allowed))
         if count == 0:
             return np.empty(0, np.int64), np.empty(0, np.float32)
         if count < min(_EXACT_BELOW, len(allowed) // 2):

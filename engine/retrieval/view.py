@@ -30,7 +30,7 @@ class Sight:
         self.vectors = vectors
         self._blocks = blocks
         self.rows: Mask = blocks[segment.blocks]
-        self.hidden = len(segment) - np.count_nonzero(self.rows)
+        self.hidden = len(segment) - int(np.count_nonzero(self.rows))
 
     @property
     def empty(self) -> bool:

@@ -37,7 +37,7 @@ _AT_SLOT = (
 @contextmanager
 def changing(database: sa.Engine, collection: str) -> Iterator["Change"]:
     """Hold the collection's lock, creating it if need be. Writers take turns here."""
-    with database.begin() as connection:
+    with _durable(database) as connection, connection.begin():
         new = {"name": collection, "folder": uuid.uuid4().hex[:12], "version": 0}
         insert_new(connection, collections, [new | {"manifest": Manifest().model_dump_json()}])
         update = collections.update().where(collections.c.name == collection)
@@ -48,6 +48,22 @@ def changing(database: sa.Engine, collection: str) -> Iterator["Change"]:
             connection.execute(
                 update.values(version=manifest.version, manifest=manifest.model_dump_json())
             )
+
+
+@contextmanager
+def _durable(database: sa.Engine) -> Iterator[sa.Connection]:
+    """Segments are removed on the strength of a commit, so a power cut must not undo one."""
+    with database.connect() as connection:
+        if connection.dialect.name != "sqlite":
+            yield connection
+            return
+        usual = connection.exec_driver_sql("PRAGMA synchronous").scalar()
+        connection.exec_driver_sql("PRAGMA synchronous=FULL")
+        connection.commit()
+        try:
+            yield connection
+        finally:
+            connection.exec_driver_sql(f"PRAGMA synchronous={usual}")
 
 
 class Change:

@@ -83,10 +83,6 @@ class DocumentStore:
         rows = self._rows(select.where(documents.c.segment == segment))
         return {row.ordinal: row.id for row in rows if row.id is not None}
 
-    def revisions(self, file_id: str) -> dict[str, str]:
-        select = sa.select(documents.c.id, documents.c.revision)
-        return {row.id: row.revision for row in self._rows(select.where(_of_file(file_id)))}
-
     def listing(self, collection: str) -> Generator[Row, None, None]:
         """A row for each document, and for each file that has none."""
         select = (

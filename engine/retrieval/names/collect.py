@@ -32,7 +32,7 @@ _HONORIFICS = ("Dr", "Mr", "Mrs", "Ms", "Prof")
 _PERSON = (
     rf"(?:(?:{'|'.join(_HONORIFICS)})\.? )?(?P<person>{WORD}(?: (?:van |von |de )?{WORD}){{1,2}})"
 )
-_ROLE = rf"(?P<role>{PHRASE}|head of {WORD}|(?:[a-z]+ )?{_JOB}\b)"
+_ROLE = rf"(?P<role>{PHRASE}|head of {WORD}|(?:(?<=the )|(?<=our )|(?<=its ))[a-z]+ {_JOB}\b)"
 _THE = r"(?:(?i:the|our|its) )?(?:new |acting )?"
 _HOLDS = [
     re.compile(
@@ -129,9 +129,7 @@ def _from_prose(text: str) -> Iterator[Entry]:
         for pattern in _HOLDS:
             for match in pattern.finditer(text):
                 role, person = trimmed(match["role"]), trimmed(match["person"])
-                # A bare "director" is of some film or firm, not a post that one person holds.
-                specific = " " in role or role[:1].isupper()
-                if specific and _HAS_JOB.search(role) and _is_person(person):
+                if _HAS_JOB.search(role) and _is_person(person):
                     yield Entry(role, "role", person)
 
 
@@ -140,7 +138,7 @@ def _bracketed(before: str, inside: str) -> Iterator[Entry]:
         yield Entry(inside.strip('"“”'), "abbreviation", meaning)
         return
     defined = _DEFINED.fullmatch(inside)
-    if defined or _IS_CODE.fullmatch(inside):
+    if defined or codes(inside) == [inside]:
         named = _PHRASE_BEFORE.search(before) or _HAN_BEFORE.search(before)
         if named and (name := _company(trimmed(named[1]))):
             if defined:

@@ -12,6 +12,9 @@ from manyhop.engine.retrieval.terms import STOP_WORDS, is_cjk, token_terms
 
 _MOST_MEANINGS = {"short": 1, "code": 2, "abbreviation": 2, "role": 3}
 """A name that stands for more things than this stands for none."""
+_PRECEDENCE = ("abbreviation", "code", "role", "title", "name", "short")
+_AROUND_NAMES = STOP_WORDS | {"mr", "mrs", "ms", "dr", "prof"}
+_LONGEST_CAPITALS = 6
 _MOST_ALIASES = 8
 _COMMON_SHARE = 0.004
 _COMMON_FROM = 20
@@ -78,32 +81,46 @@ class Scan:
         if is_cjk(written):
             return len(run) > 1 and not _common(token_terms(written)[-1:], facts)
         if any(map(str.isdigit, written)):
-            lettered = any(map(str.isalpha, written))
-            whole = not self._continues(run[0].start, run[-1].end)
-            return whole and (lettered or (len(written) > 4 and written == entry.text))
+            distinct = any(map(str.isalpha, written)) or (
+                len(written) > 4 and written == entry.text
+            )
+            return distinct and not self._continues(run[0].start, run[-1].end)
         if written.count(" ") != entry.text.count(" ") and len(run) != len(words(entry.text)):
-            return False
+            return False  # "a part" is not "Apart"
+        if entry.text.isupper() and len(entry.text) <= _LONGEST_CAPITALS:
+            return len(written) > 1 and self._fits_capitals(written, first, last, facts)
+        return self._fits_words(entry, first, last, facts)
+
+    def _fits_capitals(self, written: str, first: int, last: int, facts: Facts) -> bool:
+        """FD may be typed as fd, but IT not as it."""
+        shouted = self.text.isupper() and len(self.words) > 3
+        if written.isupper() and not shouted:
+            return True
+        word = "".join(word.folded for word in self.words[first:last])
+        plain = word in STOP_WORDS or word in _EVERYDAY or word in facts.ordinary
+        in_name = written.istitle() and self._beside_name(first, last, facts)
+        return not (plain or self.cased or in_name)
+
+    def _fits_words(self, entry: Entry, first: int, last: int, facts: Facts) -> bool:
+        run = self.words[first:last]
         content = [word for word in run if word.folded not in STOP_WORDS]
-        if entry.text.replace(".", "").isupper() and len(entry.text) <= 6:
-            plain = not content or content[0].folded in facts.ordinary | _EVERYDAY
-            shouted = self.text.isupper() and len(self.words) > 3
-            return len(written) > 1 and (not plain or (written.isupper() and not shouted))
-        marked = any(self._capitalised(word) for word in content or run[1:])
         if content and len(run) > 1 and entry.kind == "role":
             return True
-        if len(content) <= 1 and self._in_longer_name(first, last, entry, facts):
+        # The Berg of "Erik Berg" is neither Anna Berg nor, in a document, the title "Berg".
+        part = len(content) <= 1 and (entry.kind == "short" or self.cased)
+        if part and self._beside_name(first, last, facts):
             return False
-        if marked or not content:
-            return marked
-        if entry.kind == "short":
-            return any(word.folded not in facts.ordinary for word in content)
+        if any(self._capitalised(word) for word in content or run[1:]):
+            return True
+        plain = [word.folded in facts.ordinary or word.folded in _EVERYDAY for word in content]
+        if entry.kind == "short" or not content:
+            return not all(plain)
         if len(content) > 1 and entry.kind != "title":
             return True
         if self.cased:
-            return len(content) == 1 and content[0].folded not in facts.ordinary
-        return not all(
-            word.folded in facts.ordinary and _common(token_terms(word.folded), facts)
-            for word in content
+            return plain == [False]
+        return not (
+            all(plain) and _common((t for w in content for t in token_terms(w.folded)), facts)
         )
 
     def _capitalised(self, word: Word) -> bool:
@@ -116,25 +133,20 @@ class Scan:
             after[:1] in ("-", ".") and after[1:].isdigit()
         )
 
-    def _in_longer_name(self, first: int, last: int, entry: Entry, facts: Facts) -> bool:
-        """The Berg of "Erik Berg" is neither Anna Berg nor the title "Berg"."""
+    def _beside_name(self, first: int, last: int, facts: Facts) -> bool:
+        """Whether the run is joined to a word that looks like more of a name."""
         for outer, inner in ((first - 1, first), (last, last - 1)):
             if not 0 <= outer < len(self.words):
                 continue
-            neighbour = self.words[outer]
-            left, right = sorted((neighbour, self.words[inner]))
-            if self.text[left.end : right.start] != " " or neighbour.folded in _AROUND_NAMES:
+            word = self.words[outer]
+            left, right = sorted((word, self.words[inner]))
+            if self.text[left.end : right.start] != " " or word.folded in _AROUND_NAMES:
                 continue
-            unknown = outer < first and neighbour.folded not in facts.ordinary
-            if entry.kind == "short" and unknown and self.text[neighbour.start].isupper():
-                return True
-            if self._capitalised(neighbour) and (entry.kind == "short" or self.cased):
+            # Where capitals do not tell, a word that is part of someone's name does.
+            named = key(word.folded) in facts.bearers or self.text[word.start].isupper()
+            if self._capitalised(word) or (named and word.folded not in facts.ordinary):
                 return True
         return False
-
-
-_PRECEDENCE = ("abbreviation", "code", "role", "title", "name", "short")
-_AROUND_NAMES = STOP_WORDS | {"mr", "mrs", "ms", "dr", "prof"}
 
 
 def _common(terms: Iterable[str], facts: Facts) -> bool:

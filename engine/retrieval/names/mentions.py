@@ -83,5 +83,5 @@ def mentions(passage: Passage) -> dict[int, About]:
             note(name, About.OPENS_WITH if start < 5 else About.MENTIONS)
     for heading in (passage.title if passage.position == 0 else "", *passage.headings[-1:]):
         for _, name in proper_names(heading, prose=True):
-            note(name, About.DEFINES)
+            note(name, About.OPENS_WITH if passage.cells else About.DEFINES)
     return found

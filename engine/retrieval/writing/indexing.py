@@ -2,14 +2,14 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
 from xxhash import xxh3_64_intdigest
 
 from manyhop.engine.documents.types import Document
-from manyhop.engine.retrieval.identity import may_see, revision_of, stamped
+from manyhop.engine.retrieval.identity import may_see, revision_of, same_words, stamped
 from manyhop.engine.retrieval.manifest import SegmentEntry, embedder_label
 from manyhop.engine.retrieval.segment import write_segment
 from manyhop.engine.retrieval.writing.embedding import vector_key
@@ -32,11 +32,15 @@ class _New(NamedTuple):
 class Indexer:
     """Gathers files and commits them in batches. A file's change is never split over commits."""
 
-    def __init__(self, shelf: Shelf, held: Sequence[str] | None) -> None:
+    def __init__(
+        self, shelf: Shelf, held: Sequence[str] | None, unchanged: Iterable[Source]
+    ) -> None:
         self._shelf = shelf
         self._held = held
         self._new: dict[str, _New] = {}
         self._finished: list[tuple[Source, set[str]]] = []
+        self._settled = {source.file_id: source.name for source in unchanged}
+        """The files of this run whose documents are in the store as they should be."""
         self._passages = 0
         self._since = time.monotonic()
         self.removed: list[str] = []
@@ -44,18 +48,23 @@ class Indexer:
 
     def add(self, source: Source, parsed: Parsed) -> None:
         if isinstance(parsed, str):
-            with self._shelf.change() as change:
-                change.update_file(source.file_id, status="failed", error=parsed)
-            return
-        if any(document.id in self._new for document in parsed):
+            return self._fail(source, parsed)
+        revisions = {document.id: revision_of(document) for document in parsed}
+        if not self._new.keys().isdisjoint(revisions):
             self.commit()
-        current = self._shelf.store.revisions(source.file_id)
+        current = self._shelf.store.documents(self._shelf.collection, revisions)
+        for id, row in current.items():
+            # A later run updates a record by its id, but in one run neither file is the later.
+            rival = self._settled.get(row.file_id)
+            if rival and not same_words(row.revision, revisions[id]):
+                return self._fail(source, f"{rival} has another record with the id {id}")
         for document in parsed:
-            if current.get(document.id) != (revision := revision_of(document)):
+            revision, old = revisions[document.id], current.get(document.id)
+            if not old or (old.file_id, old.revision) != (source.file_id, revision):
                 self._new[document.id] = _New(stamped(document, revision), revision, source)
                 self._passages += len(document.passages)
             self.warnings += [f"{source.name}: {warning}" for warning in document.warnings]
-        self._finished.append((source, {document.id for document in parsed}))
+        self._finished.append((source, set(revisions)))
         full = self._passages >= self._shelf.settings.index.segment_passages
         if full or time.monotonic() - self._since > _COMMIT_EVERY_S:
             self.commit()
@@ -79,7 +88,12 @@ class Indexer:
             self._note_takeovers(change, replaced)
         self._shelf.blank_quotes(removed)
         self.removed += removed
+        self._settled |= {source.file_id: source.name for source, _ in self._finished}
         self._new, self._finished, self._passages, self._since = {}, [], 0, time.monotonic()
+
+    def _fail(self, source: Source, reason: str) -> None:
+        with self._shelf.change() as change:
+            change.update_file(source.file_id, status="failed", error=reason)
 
     def _batches(self) -> list[tuple[int, list[_New]]]:
         options = self._shelf.settings.index

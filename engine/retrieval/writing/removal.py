@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from manyhop.client.documents import FileReport
 from manyhop.engine.errors import NotFound
 from manyhop.engine.retrieval.identity import may_see
 from manyhop.engine.retrieval.manifest import Part, embedder_label
-from manyhop.engine.retrieval.reports import FileReport
 from manyhop.engine.retrieval.storage import Damaged
 from manyhop.engine.retrieval.writing.shelf import Shelf
 from manyhop.engine.retrieval.writing.sources import as_text

@@ -130,10 +130,10 @@ def claim(
     for source in sources:
         if source.origin is None:
             file = _for_upload(change, source, held)
+        elif (row := known.get(source.origin)) and row.name:
+            file = row
         else:
-            file = known.get(source.origin)
-            if file is None or file.name is None:
-                file = _for_new_path(change, source, file, groups is None, warnings)
+            file = _for_new_path(change, source, row, groups is None, warnings)
         source.file_id, source.name = file.id, file.name
         source.unchanged = source.digest == file.digest and file.status == "indexed"
         change.relabel(file, groups, metadata)

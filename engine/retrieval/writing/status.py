@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from contextlib import closing
 from itertools import islice
 
+from manyhop.client.documents import DocumentInfo, FileReport, Status
 from manyhop.engine.retrieval.identity import may_see
-from manyhop.engine.retrieval.reports import DocumentInfo, FileReport, Status
 from manyhop.engine.retrieval.writing.shelf import Shelf
 from manyhop.engine.retrieval.writing.sources import Source
 from manyhop.engine.store.documents import Row

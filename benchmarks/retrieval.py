@@ -1,0 +1,214 @@
+"""How the index scales, what ingest adds to the embedder, and recall on a question set.
+
+    python -m benchmarks.retrieval build   DIR PASSAGES   # resumes; synthetic text and vectors
+    python -m benchmarks.retrieval search  DIR PASSAGES   # against exact search and bare libraries
+    python -m benchmarks.retrieval add     DIR PASSAGES   # the cost of one more file
+    python -m benchmarks.retrieval ingest  CORPUS.jsonl   # against the bare embedder
+    python -m benchmarks.retrieval recall  DATASET        # corpus.jsonl and questions.jsonl
+
+Times are processor time, so run it on one core (`taskset -c 0`). Each command prints JSON.
+"""
+
+import argparse
+import asyncio
+import json
+import tempfile
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import faiss
+import numpy as np
+import psutil
+
+from benchmarks import synthetic
+from manyhop.engine.access import Scope
+from manyhop.engine.documents import isolation
+from manyhop.engine.documents.reading import read_file
+from manyhop.engine.models.loading import load_embedder
+from manyhop.engine.retrieval.index import Index, open_index
+from manyhop.engine.retrieval.keywords import idf
+from manyhop.engine.retrieval.library import Library
+from manyhop.engine.retrieval.shard import Shard
+from manyhop.engine.retrieval.terms import terms
+from manyhop.engine.settings import Settings, load_settings
+from manyhop.engine.store.database import open_database
+
+QUERIES = 200
+DEPTH = 30
+"""What one search asks of FAISS and of BM25."""
+
+
+def cpu_s() -> float:
+    """Of this process and its parsers, once they have ended."""
+    times = psutil.Process().cpu_times()
+    return time.process_time() + times.children_user + times.children_system
+
+
+async def timed(call: Callable[..., Awaitable[Any]], *arguments: Any) -> float:
+    start = time.process_time()
+    await call(*arguments)
+    return time.process_time() - start
+
+
+def median_ms(times: list[float]) -> float:
+    return round(float(np.median(times)) * 1000, 2)
+
+
+def synthetic_library(folder: Path, passages: int) -> tuple[Settings, Library]:
+    settings = load_settings(data=folder / str(passages))
+    embedder, workers = synthetic.QueryEmbedder({}), synthetic.SyntheticWorkers()
+    return settings, Library(settings, open_database(settings), embedder, workers)
+
+
+def parts(passages: int) -> list[tuple[int, int]]:
+    starts = range(0, passages, synthetic.PART)
+    return [(seed, min(synthetic.PART, passages - start)) for seed, start in enumerate(starts)]
+
+
+async def build(folder: Path, passages: int) -> dict[str, Any]:
+    settings, library = synthetic_library(folder, passages)
+    files = [synthetic.write_part(folder / f"files-{passages}", *part) for part in parts(passages)]
+    start, embedded = cpu_s(), 0
+    for first in range(0, len(files), 10):
+        embedded += (await library.ingest(files[first : first + 10])).embedded
+    await library.compact()
+    size = sum(path.stat().st_size for path in settings.data.rglob("*") if path.is_file())
+    return {"added": embedded, "cpu_s": round(cpu_s() - start, 1), "disk_mb": size >> 20}
+
+
+async def search(folder: Path, passages: int) -> dict[str, Any]:
+    settings, known = load_settings(data=folder / str(passages)), synthetic.queries(QUERIES)
+    database, embedder, scope = open_database(settings), synthetic.QueryEmbedder(known), Scope()
+    before, start = psutil.Process().memory_info().rss, cpu_s()
+    shard = Shard(settings, database)
+    served = list(shard.catch_up("default").served.values())
+    load_s = cpu_s() - start
+    index = Index(settings, database, embedder, [shard])
+
+    async def bare(text: str, queries: list[Any]) -> None:
+        """The same FAISS and tantivy indexes, called directly with queries built beforehand."""
+        for one, query in zip(served, queries, strict=True):
+            one.vectors.index.search(known[text][None], DEPTH)
+            one.segment.keywords.searcher.search(query, DEPTH, count=False)
+
+    def plain_query(keywords: Any, text: str) -> Any:
+        total = keywords.searcher.num_docs
+        return keywords.query({t: idf(keywords.frequency(t), total) for t in terms(text)})
+
+    # Each kind of call has a pass of its own, so that none warms the caches for another.
+    ids = {t: [c.passage.id for c in (await index.search(t, scope, 10)).candidates] for t in known}
+    plain = {text: [plain_query(one.segment.keywords, text) for one in served] for text in known}
+    times: dict[str, list[float]] = {"search": [], "bare": [], "links": [], "names": []}
+    for _ in range(3):
+        times["search"] += [await timed(index.search, text, scope, 10) for text in known]
+        times["bare"] += [await timed(bare, text, plain[text]) for text in known]
+    times["links"] = [await timed(index.links, ids[text][:3], scope) for text in known]
+    times["names"] = [await timed(index.names, [text], scope) for text in known]
+    memory = psutil.Process().memory_info().rss - before
+    dense = Index(settings.changed({"index": {"dense_weight": 1}}), database, embedder, [shard])
+    shares = []
+    for text, exact in zip(known, exact_neighbours(known, passages), strict=True):
+        found = (await dense.search(text, scope, 10)).candidates
+        shares.append(np.isin(exact, [synthetic.number_of(c.passage.text) for c in found]).mean())
+    return {
+        "segments": len(served),
+        "recall_at_10": round(float(np.mean(shares)), 3),
+        **{f"{name}_ms": median_ms(spent) for name, spent in times.items()},
+        "ratio_to_bare": round(median_ms(times["search"]) / median_ms(times["bare"]), 2),
+        "load_s": round(load_s, 2),
+        "memory_mb": memory >> 20,
+    }
+
+
+def exact_neighbours(known: dict[str, Any], passages: int) -> np.ndarray:
+    queries = np.stack(list(known.values()))
+    best = faiss.ResultHeap(len(queries), 10, keep_max=True)
+    for seed, count in parts(passages):
+        matrix = synthetic.vectors(seed)[:count]
+        scores, rows = faiss.knn(queries, matrix, 10, faiss.METRIC_INNER_PRODUCT)
+        best.add_result(scores, rows + seed * synthetic.PART)
+    best.finalize()
+    return best.I
+
+
+async def add(folder: Path, passages: int) -> dict[str, Any]:
+    """Twelve files of 20 passages, each until a search has seen it, merges included."""
+    settings, library = synthetic_library(folder, passages)
+    known = synthetic.queries(1)
+    index = open_index(settings, open_database(settings), synthetic.QueryEmbedder(known))
+
+    async def add_one(path: Path) -> None:
+        await library.ingest([path])
+        await index.catalog(Scope())
+        await index.names([*known], Scope())
+
+    await index.search(*known, Scope(), 10)
+    paths = [synthetic.write_part(folder / "more", 10**5 + n, 20) for n in range(12)]
+    times = []
+    for path in paths:
+        synthetic.vectors(int(path.stem))
+        times.append(await timed(add_one, path))
+    for path in paths:
+        await library.delete(path.name)
+    await library.settle()
+    return {"median_ms": median_ms(times), "mean_ms": round(float(np.mean(times)) * 1000, 2)}
+
+
+async def ingest(corpus: Path, records: int) -> dict[str, Any]:
+    """The real parser and embedder, on the first records of a corpus."""
+    with tempfile.TemporaryDirectory() as folder, corpus.open("rb") as lines:
+        settings, path = load_settings(data=Path(folder, "data")), Path(folder, "corpus.jsonl")
+        path.write_bytes(b"".join(islice(lines, records)))
+        texts = [p.in_context for d in read_file(path, path.name, settings) for p in d.passages]
+        with closing(load_embedder(settings)) as embedder:
+            await embedder.embed(texts[:64], "passage")
+            bare = await timed(embedder.embed, sorted(texts, key=len), "passage")
+            library, start = Library(settings, open_database(settings), embedder), cpu_s()
+            await library.ingest([path])
+            isolation.close_workers()
+            whole = cpu_s() - start
+    return {
+        "passages": len(texts),
+        "bare_per_s": round(len(texts) / bare, 1),
+        "ingest_per_s": round(len(texts) / whole, 1),
+        "share_of_bare": round(bare / whole, 3),
+    }
+
+
+async def recall(dataset: Path) -> dict[str, Any]:
+    """Recall@5 of the fused search, before reranking, on the second half of the questions."""
+    lines = (dataset / "questions.jsonl").read_text(encoding="utf-8").strip().split("\n")
+    with tempfile.TemporaryDirectory() as folder:
+        settings = load_settings(data=Path(folder))
+        database, shares = open_database(settings), []
+        with closing(load_embedder(settings)) as embedder:
+            await Library(settings, database, embedder).ingest([dataset / "corpus.jsonl"])
+            index = open_index(settings, database, embedder)
+            for row in map(json.loads, lines[len(lines) // 2 :]):
+                found = await index.search(row["question"], Scope(), 20)
+                ids = list(dict.fromkeys(c.passage.document_id for c in found.candidates))
+                shares.append(np.isin(row["supporting_ids"], ids[:5]).mean())
+    return {"questions": len(shares), "recall_at_5": round(float(np.mean(shares)), 3)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    commands = {command.__name__: command for command in (build, search, add, ingest, recall)}
+    parser.add_argument("command", choices=commands)
+    parser.add_argument("path", type=Path)
+    parser.add_argument("passages", type=int, nargs="?", default=2000)
+    options = parser.parse_args()
+    sizes = () if options.command == "recall" else (options.passages,)
+    result = asyncio.run(commands[options.command](options.path.absolute(), *sizes))
+    labels = {} if options.command in ("ingest", "recall") else {"vectors": "synthetic"}
+    print(json.dumps(result | labels))
+
+
+if __name__ == "__main__":
+    main()

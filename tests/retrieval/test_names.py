@@ -1,0 +1,125 @@
+import pytest
+
+from manyhop.engine.access import Scope
+
+GLOSSARY = """# Shorthand
+
+- **FD**: Finance Director.
+- **CAT**: Cargo Assessment Team.
+- **IT**: Information Technology.
+
+The cat is not allowed in the stores.
+
+| Code | Meaning |
+|---|---|
+| ZQ | Frozen points |
+| K7 | Late driver |
+"""
+STAFF = """# Staff
+
+| Name | Post | Floor |
+|---|---|---|
+| Orla Venn | Finance Director | 2 |
+| Anna Berg | Head of IT | 3 |
+"""
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "alias"),
+    [
+        ("The Rolling Stock Panel (RSP) meets weekly.", "RSP", "Rolling Stock Panel"),
+        ("We keep a safety data sheet (SDS) for each.", "SDS", "safety data sheet"),
+        ("The RSP (Rolling Stock Panel) meets weekly.", "RSP", "Rolling Stock Panel"),
+        ("RSP stands for Rolling Stock Panel.", "Rolling Stock Panel", "RSP"),
+        ("Goods go to Tarn Depot (D-12) by rail.", "D-12", "Tarn Depot"),
+        ('Brask Haulage Ltd (the "Carrier") collects.', "Carrier", "Brask Haulage Ltd"),
+        ("We hired Brask Haulage Ltd of Leeds.", "Brask Haulage", "Brask Haulage Ltd"),
+        ("She sailed on MV Petrel in May.", "Petrel", "MV Petrel"),
+        ("Write to Ann Lee, Head of IT, about it.", "Head of IT", "Ann Lee"),
+        ("Since May the Head of IT is Ann Lee.", "Head of IT", "Ann Lee"),
+        ("Our safety officer is Ann Lee.", "safety officer", "Ann Lee"),
+        ("青禾物流有限公司（以下简称“青禾”）成立于二月。", "青禾", "青禾物流有限公司"),
+    ],
+)
+async def test_prose_gives_aliases(site, text, name, alias):
+    await site.add({"note.md": f"# Note\n\n{text}"})
+    assert alias in (await site.names(f"about {name}"))[name]
+
+
+async def test_aliases_are_followed_two_links_and_searched(site):
+    phones = "# Phones\n\nOrla Venn is on 204."
+    await site.add({"glossary.md": GLOSSARY, "staff.md": STAFF, "phones.md": phones})
+    assert await site.names("how do i ring the fd") == {"FD": ["Finance Director", "Orla Venn"]}
+    assert "phones.md" in await site.ids("how do i ring the fd")
+    assert await site.names("delays for k7 and ZQ") == {
+        "K7": ["Late driver"],
+        "ZQ": ["Frozen points"],
+    }
+
+
+async def test_names_are_found_despite_case_and_typos(site):
+    await site.add({"staff.md": STAFF})
+    text = "who is the finanse director"
+    ((name,),) = await site.index.names([text], Scope())
+    assert (name.text, text[name.start : name.end]) == ("Finance Director", "finanse director")
+    assert await site.names("who is head of it") == {"Head of IT": ["Anna Berg", "Anna", "Berg"]}
+
+
+async def test_capitals_do_not_fire_on_ordinary_words(site):
+    await site.add({"glossary.md": GLOSSARY})
+    assert await site.names("is it true that the cat sleeps") == {}
+    assert await site.names("IS IT TRUE THAT THE CAT SLEEPS") == {}
+    assert list(await site.names("does IT report to the CAT")) == ["IT", "CAT"]
+
+
+async def test_a_shared_surname_is_nobodys_alias(site):
+    await site.add({"staff.md": STAFF})
+    assert "Anna Berg" in (await site.names("where is berg"))["Berg"]
+    assert await site.names("Where is Erik Berg?") == {}
+    await site.add({"visit.md": "# Visit\n\nWe met Erik Berg at the fair."})
+    assert await site.names("where is berg") == {}
+    assert "Berg" not in (await site.names("Anna Berg"))["Anna Berg"]
+
+
+async def test_the_value_beside_a_records_id_is_not_its_name(site):
+    await site.add({"log.csv": "order,customer,total\nPO-1,Brask,5\nPO-2,Tarn,7\n"})
+    assert await site.names("PO-1") == {}
+
+
+async def test_restricted_documents_give_no_alias_correction_or_rarity(site):
+    await site.add({"glossary.md": GLOSSARY})
+    await site.add({"staff.md": STAFF, "plan.md": "Nightjar is secret."}, groups=["board"])
+    assert await site.names("the FD") == {"FD": ["Finance Director"]}
+    assert "Orla Venn" in (await site.names("the FD", groups=("board",)))["FD"]
+    found = await site.index.search("nightjar nightjor", Scope(), 5)
+    assert (found.corrections, found.rarity) == ({}, {"nightjar": 1, "nightjor": 1})
+
+
+async def linked(site, text, **scope):
+    source, *_ = await site.found(text, **scope)
+    (passages,) = await site.index.links([source.id], Scope(**scope))
+    return passages
+
+
+async def test_links_lead_to_titles_first_then_rare_names(site):
+    records = {
+        "film": ("Glass Harbor", "A drama shot at Kelder Weir and directed by Inès Moravec."),
+        "person": ("Ines Moravec (director)", "She was born in Brno."),
+        "walk": ("River walk", "The path passes Kelder Weir."),
+        "word": ("Drama", "A drama is a kind of story."),
+    }
+    await site.add({"all.jsonl": records})
+    assert [p.document_id for p in await linked(site, "Glass Harbor")] == ["person", "walk"]
+
+
+async def test_a_link_leads_to_the_passage_about_the_name_within_the_scope(site):
+    fleet = (
+        "# Fleet\n\nWe repainted two vans, one being V-31.\n\n"
+        "| Van | Seats | Base |\n|---|---|---|\n| V-30 | 2 | north |\n| V-31 | 5 | south |\n"
+    )
+    await site.add({"crash.md": "# Collision\n\nA lorry hit V-31 on the bridge."})
+    await site.add({"fleet.md": fleet}, groups=["garage"])
+    (row,) = await linked(site, "lorry", groups=("garage",))
+    assert ("Seats", "5") in row.cells
+    assert await linked(site, "lorry") == ()
+    assert await site.index.links([row.id, "nonsense"], Scope()) == [(), ()]
