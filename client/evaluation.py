@@ -93,6 +93,13 @@ class StepCredit(BaseModel):
     outcome: float | None = Field(description="What flowed back from the job's outcome")
 
 
+class JobCredit(BaseModel):
+    job_id: str
+    credit: float | None
+    blame: Blame | None = Field(description="For a job that failed or got a thumbs-down")
+    steps: list[StepCredit]
+
+
 class Moment(BaseModel):
     ms: int
     agent_id: str
@@ -124,6 +131,7 @@ class Result(BaseModel):
     evidence: list[str] = []
     steps: list[StepReport] = []
     usage: Usage
+    plan: str = ""
     prompts_used: list[str] = []
     trace: list[Moment] = Field([], description="Kept for a case that did not pass")
     case_version: str = Field(description="Changes with the question or its labels")
@@ -278,6 +286,7 @@ class Rewrite(BaseModel):
     baseline_run_id: str | None = None
     run_id: str | None = None
     regressions: list[Regression] = []
+    unused_prompts: list[str] = Field([], description="No case reached them, so nothing tested them")
     decided_by: str | None = None
     forced: bool = False
     version: int | None = Field(None, description="The release that it became")

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from manyhop.engine.coordination.settings import SchedulerSettings
 from manyhop.engine.documents.settings import DocumentSettings
 from manyhop.engine.errors import BadInput
+from manyhop.engine.evaluation_settings import EvaluationSettings
 from manyhop.engine.models.settings import ModelSettings
 from manyhop.engine.reasoning.planning.settings import PlannerSettings
 from manyhop.engine.reasoning.settings import ReasoningSettings
@@ -36,6 +37,7 @@ class Settings(Section):
     store: StoreSettings = StoreSettings()
     server: ServerSettings = ServerSettings()
     cluster: ClusterSettings = ClusterSettings()
+    evaluation: EvaluationSettings = EvaluationSettings()
 
     def changed(self, changes: Mapping[str, Any]) -> "Settings":
         """A validated copy, as in `settings.changed({"scheduler": {"soft": 0.5}})`."""
