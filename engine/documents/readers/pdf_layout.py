@@ -131,9 +131,9 @@ def _joint(line: Line, following: Line, right_edge: float) -> str | None:
 
 def _blocks(items: Sequence[Item], body_size: float, body_bold: bool) -> Iterator[Block]:
     right_edges: dict[int, float] = defaultdict(float)
-    for item in items:
-        if isinstance(item, Line):
-            right_edges[item.page] = max(right_edges[item.page], item.segments[-1].right)
+    for line in items:
+        if isinstance(line, Line):
+            right_edges[line.page] = max(right_edges[line.page], line.segments[-1].right)
 
     def level(line: Line) -> int | None:
         if line.size >= body_size * 1.12:

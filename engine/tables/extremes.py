@@ -1,0 +1,147 @@
+"""Superlatives: the largest value, which group has the most, the top three."""
+
+from typing import Literal
+
+from manyhop.engine.tables import vocabulary
+from manyhop.engine.tables.query import Aggregate, Field, Query
+from manyhop.engine.tables.reading import Reading
+from manyhop.engine.tables.subjects import Subjects
+from manyhop.engine.tables.words import Cue, is_plain
+
+_HIGH = (
+    "most|highest|largest|biggest|greatest|longest|top|maximum|max|busiest|heaviest|costliest"
+    "|priciest|commonest|slowest|farthest|furthest|oldest|peak|best|worst|main|leading"
+)
+_LOW = (
+    "least|lowest|smallest|fewest|shortest|bottom|minimum|min|quietest|lightest|cheapest|rarest"
+    "|fastest|quickest|youngest"
+)
+_NTH = {"second": 2, "third": 3, "fourth": 4, "fifth": 5}
+_FEW = rf"\d\d?|{'|'.join(list(vocabulary.NUMBER_WORDS)[2:])}"
+EXTREME = (
+    rf"(?:(?P<nth>{'|'.join(_NTH)}) |(?P<few>{_FEW}) )?"
+    r"(?:(?P<date>earliest|first|latest|newest|most recent(?:ly)?)"
+    rf"|(?P<high>{_HIGH})|(?P<low>{_LOW}))(?: (?P<top>{_FEW}))?"
+    r"(?: (?P<how>common(?:ly)?|frequent(?:ly)?|often|popular|expensive|costly))?"
+)
+_OF_FREQUENCY = "busiest quietest commonest rarest main leading"
+_OF_ONE_ROW = (
+    "largest biggest longest heaviest costliest priciest slowest farthest furthest oldest smallest "
+    "shortest lightest cheapest fastest quickest youngest maximum minimum max min peak"
+)
+
+
+def _ranked_by(
+    subjects: Subjects, cue: Cue, word: str, often: bool, needed: bool, after: list[int]
+) -> Field | None:
+    reading, frame = subjects.reading, subjects.frame
+    dates = [c for c in frame.columns if c.type == "date" or frame.is_year(c)]
+    aged = word in ("oldest", "youngest") and not reading.ranked([cue.end - 1], frame.is_measure)
+    if cue.match["date"] or aged:
+        named = reading.column(reading.free(), dates.__contains__, titled=False)
+        if not dates:
+            reading.doubt(0, "the table has no dates")
+        return Field(named or dates[0]) if dates else None
+    rows = bool(after) and all(at in reading.titled for at in after)
+    if word in ("most", "fewest", "least") and rows and not cue.match["how"]:
+        sales = reading.words[after[-1]].key == "sale"
+        if not sales and not subjects.is_whole_measure(after):
+            return subjects.measure(reading.free())
+        return subjects.implied_measure()
+    if often:
+        return subjects.measure(reading.free())
+    if needed or word not in ("most", "fewest", "least", "top", "bottom"):
+        found = subjects.implied_measure()
+        if found is None:
+            reading.doubt(0, f"no column says what is {word}")
+        return found
+    return subjects.measure()
+
+
+def _places(reading: Reading, cue: Cue) -> tuple[int, int]:
+    few = cue.match["few"] or cue.match["top"]
+    if which := reading.cue(rf"(?<=which )(?:{_FEW})"):
+        few = which.match[0]
+    if few:
+        return 1, vocabulary.NUMBER_WORDS.get(few) or int(few)
+    place = _NTH.get(cue.match["nth"], 1)
+    return place, place
+
+
+def _property(subjects: Subjects, cue: Cue) -> Field | None:
+    """What is asked of the extreme row: the cause of, or the passengers on, the longest delay."""
+    reading = subjects.reading
+    rest = range(cue.start, len(reading.words))
+    ranked_by = reading.ranked(rest, subjects.frame.is_measure)
+    if not ranked_by and not cue.match["date"]:
+        return None
+    own = {column for _, column in ranked_by}
+    before = reading.free(range(cue.start))
+    nouns = [at for at in before if not is_plain(reading.words[at]) or reading.low(at + 1) == "of"]
+    asked = reading.column(nouns, lambda c: c not in own and c not in reading.used, titled=False)
+    return Field(asked) if asked else None
+
+
+def _named_after(subjects: Subjects, cue: Cue, after: list[int], often: bool) -> Field | None:
+    """The group in `the most common cause`, `the top three customers`, `the cheapest order`."""
+    reading = subjects.reading
+    rows = bool(after) and all(at in reading.titled for at in after)
+    if cue.match["few"] or cue.match["top"]:
+        return subjects.group(after)
+    if rows:
+        priced = cue.match["how"] == "expensive" or cue.match["low"] == "cheapest"
+        asks_price = reading.ranked(range(cue.start), subjects.frame.is_measure)
+        return (
+            subjects.row_label() if priced and not asks_price and reading.low(0) != "how" else None
+        )
+    if often:
+        return subjects.asked_group(after)
+    return None if reading.ranked(after, subjects.frame.is_measure) else subjects.group(after)
+
+
+def ranking(subjects: Subjects, cue: Cue, centre: Aggregate | None) -> Query | None:
+    reading, frame, match = subjects.reading, subjects.frame, cue.match
+    word = match["high"] or match["low"] or match["date"]
+    often = match["how"] not in (None, "expensive", "costly") or word in _OF_FREQUENCY.split()
+    places = _places(reading, cue)
+    asks_number = reading.cue(r"^how (?:many|much)")
+    counting = reading.cue(r"how many|(?:number|count) of|often|times|frequently")
+    summing = reading.cue(r"total|overall|combined|altogether|cumulative")
+    single = reading.cue(r"single|individual")
+    after = subjects.head(cue.end)
+
+    group = subjects.wanted() or _property(subjects, cue)
+    group = group or _named_after(subjects, cue, after, often) or subjects.options()
+    per = None if group else subjects.per()
+    needed = bool(centre or single or not (group or per))
+    measure = _ranked_by(subjects, cue, word, often or bool(counting), needed, after)
+    low = bool(match["low"]) or word in ("earliest", "first")
+    if measure and not frame.is_measure(measure.column):
+        low = low != (word in ("oldest", "youngest"))  # the oldest has the lowest date
+    by_row: Literal["min", "max"] = "min" if low else "max"
+
+    if group is None or group == measure:
+        if places[0] > 1 or not (measure or per):
+            return None
+        if per:
+            return Query(
+                centre or ("sum" if measure else "count"), measure, group=per, across=by_row
+            )
+        if places == (1, 1):
+            return None if centre else Query(by_row, measure)
+        group = subjects.row_label()
+    if asks_number and not frame.is_measure(group.column):
+        across = by_row if places == (1, 1) and measure is None else None
+        return Query("count", group=group, across=across) if across else None
+
+    aggregate: Aggregate = centre or ("sum" if measure else "count")
+    if measure and not (centre or summing or counting):
+        # The largest cost is a total, and the largest order is one row.
+        amount = word in ("largest", "biggest", "smallest") and not reading.titled & {*after}
+        one_row = (word in _OF_ONE_ROW.split() and not amount) or match["how"] or match["date"]
+        if single or one_row or frame.is_measure(group.column) or not subjects.adds(measure):
+            aggregate = by_row
+    others = None if measure else subjects.group(subjects.head(cue.end))
+    if others and others not in (group, subjects.row_label()):
+        aggregate, measure = "distinct", others
+    return Query(aggregate, measure, group=group, order="ASC" if low else "DESC", places=places)

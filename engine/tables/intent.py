@@ -1,0 +1,180 @@
+"""What a question asks to have computed, once its conditions are known."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Literal
+
+from manyhop.engine.tables import comparisons, periods, values
+from manyhop.engine.tables.extremes import EXTREME, ranking
+from manyhop.engine.tables.frame import Frame
+from manyhop.engine.tables.query import Aggregate, Field, Query
+from manyhop.engine.tables.reading import DOUBTFUL, Hint, Reading
+from manyhop.engine.tables.subjects import Subjects
+from manyhop.engine.tables.words import Cue, is_plain
+
+_VERB = r"is|are|was|were|has|have|had|came|come|comes|went|go|goes|did|does|do|that|which"
+
+
+def _having(subjects: Subjects, group: Field) -> Query:
+    reading = subjects.reading
+    assert reading.threshold is not None
+    test, value, column = reading.threshold
+    reading.threshold = None
+    measure = Field(column) if column else None
+    return Query("sum" if measure else "count", measure, group=group, having=(test, value))
+
+
+def _counted(subjects: Subjects, counted: Field, group: Field | None) -> Query:
+    if subjects.reading.threshold is None:
+        return Query("distinct", counted, group=group)
+    return replace(_having(subjects, counted), across="count")
+
+
+def _listing(subjects: Subjects, group: Field | None) -> Query | None:
+    reading = subjects.reading
+    if reading.cue(r"^(?:is|are|was|were) there"):
+        return Query("count")
+    wanted = subjects.wanted()
+    if wanted and reading.threshold:
+        return _having(subjects, wanted)
+    if wanted:
+        return Query("list", wanted)
+    if measure := subjects.measure():
+        if not subjects.adds(measure) and not group:
+            return Query("list", measure)
+        reading.doubt(0.8)
+        return Query("sum", measure, group=group)
+    if group:
+        return Query("count", group=group)
+    named = reading.column(reading.free(), lambda c: c not in reading.used, titled=False)
+    return Query("list", Field(named)) if named else None
+
+
+def _sums(subjects: Subjects, run: list[int]) -> Field | None:
+    """The measure in `how many minutes`, which is a sum although it is worded as a count."""
+    reading = subjects.reading
+    if subjects.is_whole_measure(run):
+        return subjects.measure(run, titled=True)
+    if not run:
+        return None
+    days = reading.low(run[-1]) == "days" and 1.0 not in reading.links[run[-1]].values()
+    if days and (reading.low(0) == "on" or reading.low(run[-1] + 1) in ("had", "saw", "with")):
+        return None
+    if run[-1] in reading.titled and reading.low(run[-1]).endswith("s"):
+        return None
+    return subjects.measure(run)
+
+
+def _count(subjects: Subjects, cue: Cue, centre: Aggregate | None) -> Query | None:
+    reading = subjects.reading
+    distinct = reading.cue(r"different|distinct|unique")
+    group = subjects.per()
+    run = subjects.head(cue.end) or reading.before(cue.start)[::-1]
+    if cue.match[0].endswith(("times", "occasions", "often")):
+        run = []
+    elif not distinct and (measure := _sums(subjects, run or reading.free())):
+        return _total(subjects, measure, centre, group)
+    elif (counted := subjects.group(run)) and counted != subjects.row_label():
+        return None if centre else _counted(subjects, counted, group)
+    elif counted is None and run and not is_plain(reading.words[run[0]]):
+        reading.unknown_heads.append(subjects.noun(run))
+    elif repeated := subjects.repeated_id(run):
+        return None if centre else _counted(subjects, Field(repeated), group)
+    if centre:
+        return Query("count", group=group, across="avg") if group and centre == "avg" else None
+    return Query("count", group=group)
+
+
+def _total(
+    subjects: Subjects, measure: Field, centre: Aggregate | None, group: Field | None
+) -> Query:
+    if centre == "avg" and group and group.column.type == "date" and subjects.adds(measure):
+        return Query("sum", measure, group=group, across="avg")  # the average month's total
+    return Query(centre or "sum", measure, group=group)
+
+
+def _aggregate(subjects: Subjects, centre: Aggregate | None) -> Query | None:
+    reading = subjects.reading
+    counting = reading.cue(
+        r"how many(?: times| occasions)?|how often|(?:number|count|no) of(?: times)?|(?:head)?count"
+    )
+    summing = reading.cue(r"total|sum|how much|how long|how far")
+    if counting:
+        return _count(subjects, counting, centre)
+    group = subjects.per()
+    if not summing and not centre:
+        return _listing(subjects, group)
+    if measure := subjects.implied_measure():
+        return _total(subjects, measure, centre, group)
+    of_rows = summing and summing.match[0] == "total" and summing.end in reading.titled
+    return Query("count", group=group) if of_rows and not centre else None
+
+
+def _share(subjects: Subjects, cue: Cue, extreme: Cue | None) -> Query | None:
+    """`What share of [the whole] is [the part]`."""
+    reading = subjects.reading
+    reading.cue("total")
+    group = subjects.wanted() if extreme else subjects.per()
+    verb = next((c.start for c in reading.find(_VERB) if c.start > cue.end), None)
+    conditions = reading.conditions
+    part = [c for c in conditions if verb is not None and c.at > verb] or conditions
+    undated = [c for c in part if c.field.column.type != "date" or c.test not in ("between", "in")]
+    part = undated or part
+    if verb is None and len(part) > 1:
+        reading.doubt(DOUBTFUL, "it is unclear what the share is a share of")
+        part = part[-1:]
+    if not part:
+        return None
+    measure = subjects.measure(reading.free())
+    reading.conditions = [condition for condition in conditions if condition not in part]
+    query = Query("sum" if measure else "count", measure, share=tuple(part), group=group)
+    return replace(query, order="ASC" if extreme.match["low"] else "DESC") if extreme else query
+
+
+def _parse(subjects: Subjects) -> Query | None:
+    reading = subjects.reading
+    share = next(reading.find(r"percent(?:age)?|share|proportion|fraction|what %"), None)
+    if share and 1.0 in reading.links[share.end - 1].values() and reading.low(share.end) != "of":
+        share = None  # the name of a column
+    if reading.cue(r"how many (?:more|fewer)|how much (?:more|less)|difference"):
+        reading.cue("than|between")
+        group, measure = subjects.options(), subjects.measure()
+        query = Query("sum" if measure else "count", measure, group=group, across="gap")
+        return query if group else None
+    reading.cue(r"(?:in |grand )total(?! \w)")
+    average = reading.cue(r"(?:on )?(?:average|avg|mean|typical)|median")
+    centre: Aggregate | None = average and ("median" if "median" in average.match[0] else "avg")
+    if subjects.options() and (more := reading.cue(r"more|higher|larger|(fewer|less|lower)")):
+        subjects.wanted()
+        measure = subjects.measure()
+        order: Literal["ASC", "DESC"] = "ASC" if more.match[1] else "DESC"
+        aggregate = centre or ("sum" if measure else "count")
+        return Query(aggregate, measure, group=subjects.options(), order=order)
+    extreme = reading.cue(EXTREME)
+    if share:
+        reading.take(share.start, share.end)
+        return _share(subjects, share, extreme)
+    if extreme:
+        return ranking(subjects, extreme, centre)
+    return _aggregate(subjects, centre)
+
+
+def interpret(text: str, frame: Frame, hints: Mapping[str, Hint]) -> tuple[Reading, Query | None]:
+    """The query that the question asks of this table, and how its words were accounted for."""
+    reading = Reading(text, frame, hints)
+    values.link_exact_values(reading)
+    reading.threshold = comparisons.link_comparisons(reading)
+    periods.link_periods(reading)
+    comparisons.link_equalities(reading)
+    values.link_flags(reading)
+    values.link_loose_values(reading)
+    values.combine(reading)
+    subjects = Subjects(reading)
+    query = _parse(subjects)
+    if reading.threshold:
+        reading.doubt(0, "a threshold in the question could not be applied")
+    if query is None:
+        return reading, None
+    for field in filter(None, (query.measure, query.group)):
+        reading.use(field.column, reading.free())
+    return reading, replace(query, where=tuple(reading.conditions), scale=subjects.scale)

@@ -1,0 +1,193 @@
+"""A question as read against one table: which of its words name which columns."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
+
+from manyhop.engine.documents.types import Column
+from manyhop.engine.tables import vocabulary
+from manyhop.engine.tables.frame import Cell, Frame
+from manyhop.engine.tables.query import Condition
+from manyhop.engine.tables.words import Sentence, is_function, is_plain, stem, synonyms
+
+DOUBTFUL = 0.35
+"""Between the scheduler's default thresholds: a hint, but not an answer that stands alone."""
+INFERRED = 0.7
+
+_EXACT, _SYNONYM = 1.0, 0.5
+_NAMING = frozenset(map(stem, vocabulary.NAMING))
+_STATES = frozenset(map(stem, vocabulary.STATES))
+_BEING = {"is", "are", "was", "were", "been", "still", "we"}
+_ASKING = {"who", "whom", "whose", "where", "$", "£", "€", "¥"}
+
+
+class Hint(NamedTuple):
+    """What the documents or a model say about words that the table does not have."""
+
+    cell: Cell | None = None
+    column: Column | None = None
+    """With neither a cell nor a column, the word describes all the rows."""
+    confidence: float = INFERRED
+
+
+class Doubt(NamedTuple):
+    confidence: float
+    """The most that the answer can have. At 0 there is no answer."""
+    reason: str = ""
+
+
+class Threshold(NamedTuple):
+    """On a group's count, or on its total of a column."""
+
+    test: str
+    value: float
+    column: Column | None
+
+
+class Reading(Sentence):
+    def __init__(self, text: str, frame: Frame, hints: Mapping[str, Hint]) -> None:
+        super().__init__(text)
+        self.frame, self.hints = frame, hints
+        self.conditions: list[Condition] = []
+        self.threshold: Threshold | None = None
+        self.doubts: list[Doubt] = []
+        self.cells: list[Cell] = []
+        """The values that the question names."""
+        self.unknown_heads: list[int] = []
+        """Nouns that are asked about, but that name no column."""
+        self.used: set[Column] = set()
+        self.evidence = 0.0
+        """How many words have been found in the table, counting a synonym as half."""
+        self.links = [self._links(at) for at in range(len(self.words))]
+        """For each word, the columns that it may name. Emptied once the word has been used."""
+        self.titled = {at for at in range(len(self.words)) if self._is_titled(at)}
+        """The words that name the table or its rows."""
+
+    def _links(self, at: int) -> dict[Column, float]:
+        word = self.words[at]
+        if (hint := self.hints.get(word.key)) and hint.column:
+            return {hint.column: _EXACT}
+        own = self.frame.column_keys
+        if is_function(word) and word.low not in _ASKING:
+            named = [
+                c for c in own if word.key in own[c] and word.low in ("due", "from", "to", "%")
+            ]
+            return {c: _SYNONYM for c in named if word.low != "due" or self.low(at + 1) != "to"}
+        links = {column: _EXACT for column in own if word.key in own[column]}
+        for column, name in own.items():
+            unit = (self.frame.currency(column)[-1:], stem(column.unit or " "))
+            if not synonyms(word.key).isdisjoint((*name, *unit)):
+                # "Total" and "value" mean money only as a column's name.
+                links.setdefault(column, _SYNONYM / (2 if word.low in ("total", "value") else 1))
+        return links
+
+    def _is_titled(self, at: int) -> bool:
+        word = self.words[at]
+        if is_function(word):
+            return False
+        if word.key in self.frame.title_keys:
+            return True
+        if _EXACT in self.links[at].values():
+            names = [self.frame.column_keys[c] for c in self.links[at] if c.type == "text"]
+            things = all(word.key in name[:-1] and name[-1] not in _NAMING for name in names)
+            if len(names) == len(self.links[at]) and things and word.low.endswith("s"):
+                return True  # departures are the rows of a table with a departure site
+            first = self.frame.columns[0]
+            key_column = self.frame.is_id(first) and self.frame.is_unique(first)
+            return key_column and word.key in self.frame.column_keys[first][:-1]
+        measures = any(map(self.frame.is_measure, self.links[at])) and word.low != "late"
+        return not measures and not synonyms(word.key).isdisjoint(self.frame.title_keys)
+
+    def doubt(self, confidence: float, reason: str = "") -> None:
+        self.doubts.append(Doubt(confidence, reason))
+
+    def ranked(
+        self, among: Iterable[int], fits: Callable[[Column], bool], titled: bool = True
+    ) -> list[tuple[float, Column]]:
+        """The fitting columns that these words name, best first."""
+        among = [at for at in among if 0 <= at < len(self.words)]
+        scores = []
+        for column, name in self.frame.column_keys.items():
+            found = {self.words[at].key: at for at in among if column in self.links[at]}
+            if fits(column) and any(titled or at not in self.titled for at in found.values()):
+                weights = [
+                    self.links[at][column] * (0.4 if at in self.titled else 1)
+                    for at in found.values()
+                ]
+                coverage = len(found.keys() & set(name)) / max(1, len(name))
+                strength = max(weights) + 0.5 * (sum(weights) - max(weights))
+                scores.append((strength + 0.3 * coverage - 0.1 * self.frame.is_id(column), column))
+        return sorted(scores, key=lambda scored: -scored[0])
+
+    def column(
+        self, among: Iterable[int], fits: Callable[[Column], bool], titled: bool = True
+    ) -> Column | None:
+        """The fitting column that these words name best. The words that name it are used up."""
+        among = list(among)
+        ranked = self.ranked(among, fits, titled)
+        if not ranked:
+            return None
+        score, column = ranked[0]
+        if len(ranked) > 1 and ranked[1][0] == score:
+            rival = ranked[1][1].name
+            self.doubt(DOUBTFUL, f"used the column {column.name}, but {rival} fits as well")
+        if all(self.links[at].get(column) != _EXACT for at in among if 0 <= at < len(self.words)):
+            self.doubt(0.8)
+        self.use(column, among)
+        return column
+
+    def use(self, column: Column, among: Iterable[int] = ()) -> None:
+        self.used.add(column)
+        for at in among:
+            if 0 <= at < len(self.words) and column in self.links[at] and at not in self.titled:
+                self.taken.add(at)
+                self.evidence += self.links[at][column]
+                self.links[at] = {}
+
+    def phrase(self, at: int, step: int) -> list[int]:
+        """The run of free content words from here, forwards or backwards."""
+        run = []
+        while self.free([at]) and (self.links[at] or not is_function(self.words[at])):
+            if self.low(at) in vocabulary.STRUCTURE_WORDS and not self.links[at]:
+                break
+            run.append(at)
+            at += step
+        return run
+
+    def before(self, at: int) -> list[int]:
+        """The phrase before a word, across a few small words such as `of` or `was`."""
+        for back in range(at - 1, max(-1, at - 4), -1):
+            if run := self.phrase(back, -1):
+                return run[:3]
+            if back in self.taken:
+                break
+        return []
+
+    def numerals(self) -> set[int]:
+        """The words of numbers and codes, which are in too many titles to identify a table."""
+        return {at for at, w in enumerate(self.words) if w.key.isdigit() or w.key in ("h", "q")}
+
+    def stated(self, start: int, end: int) -> str:
+        return self.text[self.words[start].start : self.words[end - 1].end]
+
+    def unexplained(self) -> list[int]:
+        """The words that might choose among the rows, but that nothing in the query stands for."""
+
+        def explained(at: int) -> bool:
+            word = self.words[at]
+            if at in self.titled or word.key in self.hints:
+                return True
+            if word.low in vocabulary.STRUCTURE_WORDS:
+                return False
+            if word.low in vocabulary.EMPHASIS:
+                return any(condition.at == at + 1 for condition in self.conditions)
+            if self.low(at - 1) in _BEING:
+                if word.low in ("out", "off", "down", "due") and self.low(at + 1) != "to":
+                    return False
+                if word.key in _STATES and all(column.type == "date" for column in self.used):
+                    return False
+            if is_plain(word) or not self.used.isdisjoint(self.links[at]):
+                return True
+            every = self.low(at - 1) in ("all", "any", "every", "across")
+            return any(every or column.type == "date" for column in self.links[at])
+
+        return [at for at in self.free() if not explained(at)]

@@ -1,0 +1,193 @@
+"""What a question's noun phrases stand for: a measure, a grouping or the rows themselves."""
+
+from collections.abc import Iterable
+
+from manyhop.engine.documents.types import Column
+from manyhop.engine.tables import comparisons, vocabulary
+from manyhop.engine.tables.query import Field, Part
+from manyhop.engine.tables.reading import DOUBTFUL, INFERRED, Reading
+from manyhop.engine.tables.words import is_plain, keys, stem
+
+_PARTS: dict[str, Part | None] = {
+    "day of the week": "weekday", "weekday": "weekday", "month": "month", "quarter": "quarter",
+    "year": "year", "day": None, "date": None, "月": "month", "年": "year", "天": None,
+}  # fmt: skip
+_VERBS = ("is", "was", "are", "were", "s")
+_MONEY = frozenset(keys(vocabulary.MONEY))
+
+
+class Subjects:
+    def __init__(self, reading: Reading) -> None:
+        self.reading, self.frame = reading, reading.frame
+        self.scale = 1.0
+        """From the measure's unit to the one that the question uses."""
+
+    def head(self, at: int) -> list[int]:
+        """The noun phrase that starts here, without the values that qualify it."""
+        reading = self.reading
+        skip = ("the", "of", "our", "all", "its", "their", *_VERBS)
+        while at in reading.taken or reading.low(at) in skip:
+            at += 1
+        run = reading.phrase(at, 1)
+        verbs = [n for n in run[1:] if is_plain(reading.words[n]) and not self._names(run[0], n)]
+        plurals = [n + 1 for n in run if reading.low(n).endswith("s") and not self._names(n, n + 1)]
+        return [n for n in run if n < min(verbs + plurals, default=len(reading.words))]
+
+    def _names(self, first: int, second: int) -> bool:
+        """Whether both words belong to one column's name."""
+        words = self.reading.words[first : second + 1]
+        both = {words[0].key, words[-1].key}
+        return len(words) > 1 and any(both <= set(n) for n in self.frame.column_keys.values())
+
+    def measure(self, among: Iterable[int] | None = None, titled: bool = False) -> Field | None:
+        reading = self.reading
+        among = list(range(len(reading.words)) if among is None else among)
+        units = {at: comparisons.asked_seconds(reading, at) for at in among if reading.links[at]}
+        column = reading.column(among, self.frame.is_measure, titled)
+        if column is None:
+            return None
+        if (own := self.frame.seconds(column)) and (asked := list(filter(None, units.values()))):
+            self.scale = own / asked[-1]
+        return Field(column)
+
+    def implied_measure(self) -> Field | None:
+        """For a sum or average that must have one: named, just compared, or the only one."""
+        frame, reading = self.frame, self.reading
+        if found := self.measure() or self.measure(titled=True):
+            return found
+        measures = [c for c in frame.columns if frame.is_measure(c) and not frame.true_values(c)]
+        compared = [column for column in measures if column in reading.used]
+        money = [column for column in measures if not _MONEY.isdisjoint(frame.column_keys[column])]
+        money = money or list(filter(frame.currency, measures))
+        for columns in (measures, compared, money):
+            if len(columns) == 1:
+                reading.use(columns[0])
+                reading.doubt(0.8)
+                return Field(columns[0])
+        if ambiguous := [f"{c.name}: {c.problem}" for c in frame.columns if c.problem]:
+            reading.doubt(0, f"column {ambiguous[0]}")
+        return None
+
+    def row_label(self) -> Field:
+        """The column by which people would name a row."""
+        frame = self.frame
+        texts = [column for column in frame.columns if column.type == "text"]
+        varied = [c for c in texts if len(frame.values[c]) >= 0.8 * frame.row_count]
+        named = [c for c in varied if {"name", "titl", "名"} & set(frame.column_keys[c])]
+        unique = filter(frame.is_unique, frame.columns[:1])
+        return Field(next(iter([*named, *unique, *varied, *texts, *frame.columns])))
+
+    def group(self, run: list[int]) -> Field | None:
+        """The column, or part of a date, that a noun phrase names; for the rows, their label."""
+        frame, reading = self.frame, self.reading
+        if not run:
+            return None
+        exact = [at for at in run if 1.0 in reading.links[at].values()]
+        dates = [column for column in frame.columns if column.type == "date"]
+        for start, end, match in reading.find(rf"({'|'.join(_PARTS)})s?"):
+            if (
+                start == run[0]
+                and dates
+                and (start not in exact or match[0] in ("date", "day", "dates"))
+            ):
+                reading.take(start, end)
+                reading.links[start] = {}
+                named = reading.column(reading.free(), dates.__contains__, titled=False)
+                return Field(named or dates[0], _PARTS[match[1]])
+
+        def fits(column: Column) -> bool:
+            return not frame.is_measure(column) or len(frame.values[column]) <= 12
+
+        def labels(column: Column) -> bool:
+            return fits(column) and (
+                column.type == "text" or any(reading.links[at].get(column) == 1.0 for at in run)
+            )
+
+        if column := reading.column(run, labels, titled=False):
+            return Field(column)
+        if run[-1] in reading.titled or run[0] in reading.titled:
+            name = tuple(reading.words[at].key for at in run)
+            same = [c for c in frame.columns if frame.column_keys[c] == name and c.type == "text"]
+            return Field(same[0]) if same else self.row_label()
+        return None
+
+    def asked_group(self, run: list[int]) -> Field | None:
+        """`group`, for a phrase that has to name something."""
+        found = self.group(run)
+        if found is None and run and not self.reading.links[run[0]]:
+            self.reading.unknown_heads.append(run[0] if len(run) == 1 else self.noun(run))
+            if self.reading.words[self.reading.unknown_heads[-1]].key in self.reading.hints:
+                return self.row_label()
+        return found
+
+    def noun(self, run: list[int]) -> int:
+        verbs = [at for at in run[1:] if self.reading.low(at).endswith("ed")]
+        return verbs[0] - 1 if verbs else run[-1]
+
+    def wanted(self) -> Field | None:
+        """What `which X`, `who`, `where` or `when` asks for."""
+        reading = self.reading
+        if reading.cue(r"^when"):
+            dates = [c for c in self.frame.columns if c.type == "date" or self.frame.is_year(c)]
+            named = reading.column(reading.free(), dates.__contains__, titled=False)
+            return Field(named or dates[0]) if dates else None
+        if cue := next(reading.find(r"^(?:who|whose|where)"), None):
+            among = [cue.start, *self.head(cue.end)[:1]]
+            ranked = reading.ranked(among, lambda column: column.type == "text")
+            found = ranked[0][1] if ranked else self.row_label().column
+            reading.doubt(INFERRED if len(ranked) == 1 or cue.match[0] != "where" else DOUBTFUL)
+            reading.use(found, among)
+            return Field(found)
+        for cue in reading.find(r"which|what(?! (?:is|was|are|were|s|did|do|does))|^list|^name"):
+            run = self.head(cue.end)
+            if run and not any(reading.low(at) in _VERBS for at in range(cue.end, run[0])):
+                return self.asked_group(run)
+        return None
+
+    def per(self) -> Field | None:
+        """The grouping of `per month`, `by region` or `for each team`."""
+        reading = self.reading
+        for cue in list(reading.find(r"per|by|each|every")):
+            run = reading.phrase(cue.end, 1)[:2]
+            if run and all(at in reading.titled for at in run):
+                continue  # "per order" is what an average is anyway
+            if found := self.group(run):
+                return found
+        if adverb := reading.cue(r"(monthly|daily|quarterly|yearly)"):
+            dates = [column for column in self.frame.columns if column.type == "date"]
+            part = _PARTS[adverb.match[1].removesuffix("ly").replace("dai", "day")]
+            return Field(dates[0], part) if dates else None
+        return None
+
+    def options(self) -> Field | None:
+        """The column of `A or B`."""
+        listed = [c for c in self.reading.conditions if c.test == "in" and len(c.values) > 1]
+        if listed:
+            return listed[0].field
+        months = [c for c in self.reading.conditions if c.alternative and c.test == "between"]
+        whole = months and str(months[0].values[0])[:7] == str(months[0].values[1])[:7]
+        return Field(months[0].field.column, "month") if whole else None
+
+    def is_whole_measure(self, run: list[int]) -> bool:
+        """In a table of hours, `how many hours` is a sum although the word is in its title."""
+        named = tuple(self.reading.words[at].key for at in run)
+        unit = bool(run) and comparisons.asked_seconds(self.reading, run[-1]) is not None
+        return any(
+            self.frame.is_measure(column) and (name == named or (unit and named[-1] in name))
+            for column, name in self.frame.column_keys.items()
+        )
+
+    def repeated_id(self, run: list[int]) -> Column | None:
+        """Where an order has several lines, `how many orders` counts their ids."""
+        named = tuple(self.reading.words[at].key for at in run)
+        for column, name in self.frame.column_keys.items():
+            repeats = column not in self.frame.has_blanks and not self.frame.is_unique(column)
+            if named and self.frame.is_id(column) and name[:-1] == named and repeats:
+                return column
+        return None
+
+    def adds(self, measure: Field) -> bool:
+        own = self.frame.column_keys[measure.column]
+        return measure.column.unit != "%" and not any(
+            stem(word) in own for word in vocabulary.NOT_ADDITIVE
+        )
