@@ -43,8 +43,8 @@ class Grid:
     """None where the format does not mark them."""
     sheet: str | None = None
     """The sheet's name; empty for a CSV file, and None for a table within a text."""
-    decimal_mark: str | None = None
-    """What the file's form suggests."""
+    decimal_mark: str | None = "."
+    """As in English and Chinese, unless the values show otherwise; None if it could be either."""
 
 
 Block = Heading | Prose | Grid

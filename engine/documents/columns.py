@@ -1,5 +1,6 @@
 """Give a table's columns their types. A whole column decides how its values are read."""
 
+import datetime
 import re
 import unicodedata
 from collections.abc import Collection, Sequence
@@ -138,6 +139,16 @@ def _dates(name: str, cells: Collection[str], order: str) -> tuple[Column, dict[
     return Column(name=name, type="date", problem=_left_out("dates", others)), values
 
 
+def _serial_dates(name: str, cells: Collection[str]) -> tuple[Column, dict[str, Value]] | None:
+    """Dates that lost their format in a spreadsheet, which counts days from 1899."""
+    serials = cells and all(re.fullmatch(r"[2-6]\d{4}(?:\.\d+)?", cell) for cell in cells)
+    if not serials or not re.search(r"(?:^|[\s_])(?<!to )(?<!to_)date\b|日期", name, re.IGNORECASE):
+        return None
+    epoch = datetime.date(1899, 12, 30)
+    days = {cell: epoch + datetime.timedelta(int(cell[:5])) for cell in cells}
+    return Column(name=name, type="date"), {cell: day.isoformat() for cell, day in days.items()}
+
+
 def _without_totals(layout: Layout) -> list[tuple[Row, str]]:
     """A total would be counted twice. A firm called Total Freight has its other cells filled."""
 
@@ -198,6 +209,7 @@ def typed_table(
     columns, values = [], []
     for at, (name, cells) in enumerate(zip(layout.headers, distinct, strict=True)):
         typed = _dates(name, cells, settings.date_order)
+        typed = typed or _serial_dates(name, cells)
         if typed is None and amounts[at]:
             typed = _numbers(name, cells, amounts[at], decimal_mark)
         column, reading = typed or _text(name, cells)

@@ -94,7 +94,7 @@ _TIME = re.compile(
 
 def whole_date(text: str) -> Spelt | None:
     """The date, if the text is one and holds no more than a weekday and a time besides."""
-    spelt = next(_matches(text), None) if len(text) < 50 else None
+    spelt = next(_matches(text), None) if 5 < len(text) < 50 else None
     if spelt and _WEEKDAY.fullmatch(text[: spelt.start]) and _TIME.fullmatch(text[spelt.end :]):
         return spelt
     return None

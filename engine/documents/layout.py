@@ -151,17 +151,19 @@ def _table(rows: list[Row], grid: Grid) -> Iterator[Prose | Layout]:
     if grid.header_rows is not None and not start:
         depth = grid.header_rows
     else:
-        depth = 2 if _has_subheader(body) else int(_is_header(body[0]) and not _is_form(body))
+        depth = 2 if _has_subheader(body) else int(_has_header(body))
+    if depth == 1 and len(body) > 2 and _is_units(body[1], body[2]):
+        depth = 2
     head = body[:depth]
     repeated = {row.cells for row in head}
     data = [row for row in body[depth:] if row.cells not in repeated]
-    if not data:
+    if not data or (len(body[0].cells) == 1 and len(body[0].verbatim.split()) > 2):
         yield from prose(rows)
         return
     yield from prose(titles)
     kept, groups, group = [], [], ""
     for at, row in enumerate(data):
-        if _is_band(row, data[at + 1 : at + 2]):
+        if (group or at == 0) and _is_band(row, data[at + 1 : at + 2]):
             group = _filled(row)[0]
         else:
             kept.append(row)
@@ -190,9 +192,27 @@ def _is_band(row: Row, following: Sequence[Row]) -> bool:
     return all(row.cells) or (bool(row.cells[0]) and not re.search(r"\d", row.cells[0]))
 
 
-def _is_form(rows: Sequence[Row]) -> bool:
-    """Two columns of `Label: | value`, which have no header."""
-    return len(rows[0].cells) == 2 and rows[0].cells[0].endswith((":", "："))
+def _has_header(rows: Sequence[Row]) -> bool:
+    first, *rest = (row.cells for row in rows[:2])
+    if len(first) == 2 and first[0].endswith((":", "：")):
+        return False  # a form: `Label: | value`
+    if _is_header(rows[0]):
+        return True
+    # `Region | 2031` heads a table if what stands under the year is no year.
+    pairs = [
+        pair for below in rest for pair in zip(first, below, strict=True) if _is_value(pair[0])
+    ]
+    return bool(pairs) and all(_is_period(top) and not _is_period(cell) for top, cell in pairs)
+
+
+def _is_period(cell: str) -> bool:
+    return bool(_PERIOD.fullmatch(cell) or whole_date(cell))
+
+
+def _is_units(row: Row, below: Row) -> bool:
+    """A row that has only a unit such as `kg` or `$` above each of some values."""
+    pairs = [(cell, value) for cell, value in zip(row.cells, below.cells, strict=True) if cell]
+    return all(_is_value(value) and not re.search(r"\d|.{12}", cell) for cell, value in pairs)
 
 
 def lay_out(grid: Grid) -> Iterator[Prose | Layout]:

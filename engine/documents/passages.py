@@ -43,7 +43,8 @@ def row_sentence(cells: Cells) -> str:
 
 def _row_pieces(cells: Cells, tokens: int) -> Iterator[Cells]:
     """A row too wide for one passage is cut between cells, and each piece repeats its key."""
-    if count_tokens(row_sentence(cells)) <= tokens:
+    sentence = row_sentence(cells)
+    if len(sentence) <= tokens or count_tokens(sentence) <= tokens:
         yield cells
         return
     cells = tuple((clip(header, 12, 20), value) for header, value in cells)

@@ -5,7 +5,9 @@ import statistics
 import threading
 import time
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 from manyhop.engine.documents.types import Column, Table
 from manyhop.engine.errors import TooLarge
@@ -63,25 +65,39 @@ class Frame:
         self.phrases_with: dict[str, list[Keys]] = defaultdict(list)
         self.names: dict[Value, Alias] = {}
         """For a code: what it stands for."""
-        for at, column in enumerate(table.columns):
-            cells = dict.fromkeys(row[at] for row in table.rows)
-            if None in cells:
-                self.has_blanks.add(column)
-            spelt = {str(c).lower(): c for c in reversed(cells) if c is not None}
-            self.values[column] = list(reversed(spelt.values()))
-            for value in self.values[column] if column.type == "text" else ():
-                self.add_spelling(Cell(column, str(value), str(value)))
+        cells = [
+            self._index(column, [row[at] for row in table.rows])
+            for at, column in enumerate(table.columns)
+        ]
         self._lock = threading.Lock()
         self._database = sqlite3.connect(":memory:", check_same_thread=False)
-        self._fill(table)
+        self._fill(zip(*cells, strict=True))
 
-    def _fill(self, table: Table) -> None:
+    def _index(self, column: Column, cells: list[Value | None]) -> list[Value | None]:
+        """The cells, with `Late`, `LATE` and `late.` all in the first spelling."""
+        if None in cells:
+            self.has_blanks.add(column)
+        distinct = [cell for cell in dict.fromkeys(cells) if cell is not None]
+        if column.type != "text":
+            self.values[column] = distinct
+            return cells
+        first: dict[str, Value] = {}
+        spelling = {
+            cell: first.setdefault(normalize("NFKC", str(cell)).casefold().rstrip("."), cell)
+            for cell in distinct
+        }
+        self.values[column] = list(first.values())
+        for value in first.values():
+            self.add_spelling(Cell(column, str(value), str(value)))
+        return [None if cell is None else spelling[cell] for cell in cells]
+
+    def _fill(self, rows: Iterable[tuple[Value | None, ...]]) -> None:
         database, name = self._database, identifier(self.name)
-        columns = ", ".join(f"{identifier(column.name)} COLLATE NOCASE" for column in self.columns)
+        columns = ", ".join(identifier(column.name) for column in self.columns)
         database.execute("PRAGMA temp_store = MEMORY")
         database.execute(f"CREATE TABLE {name} ({columns})")
         marks = ", ".join("?" * len(self.columns))
-        database.executemany(f"INSERT INTO {name} VALUES ({marks})", table.rows)
+        database.executemany(f"INSERT INTO {name} VALUES ({marks})", rows)
         database.commit()
         database.create_aggregate("MEDIAN", 1, _Median)  # type: ignore[arg-type]
         database.set_authorizer(

@@ -92,7 +92,7 @@ def link_exact_values(reading: Reading) -> None:
             # A+ and A- have the same words.
             literal = [c for c in cells if typed.startswith(c.spelling.lower())]
             longest = max((len(cell.spelling) for cell in literal), default=0)
-            if len({c.column for c in cells}) == 1:
+            if any(cell.spelling.endswith(("+", "-", "#")) for cell in cells):
                 cells = [cell for cell in literal if len(cell.spelling) == longest] or cells
             _add(reading, cells, start, end)
 
@@ -123,9 +123,9 @@ def _link_part(reading: Reading, start: int, end: int) -> None:
         reading.use(column)
         reading.doubt(INFERRED)
         condition = Condition(Field(column), "in", tuple(found), at=start)
-        if len(found) > 5:
-            part = stated if all(stated.lower() in v.lower() for v in found) else " ".join(phrase)
-            condition = replace(condition, test="contains", values=(part,))
+        containing = {v for v in frame.values[column] if stated.lower() in str(v).lower()}
+        if len(found) > 5 and stated.isascii() and containing == set(found):
+            condition = replace(condition, test="contains", values=(stated,))  # easier to read
         reading.conditions.append(condition)
         return
     # A column of categories is likelier to be meant than one of free text.
@@ -166,6 +166,8 @@ def link_loose_values(reading: Reading) -> None:
 def respelt(reading: Reading) -> str:
     """The question with each unexplained word replaced by the table's nearly identical one."""
     frame, text = reading.frame, reading.text
+    if not reading.unexplained():
+        return text
     known = {*frame.phrases_with, *frame.title_keys}
     known.update(key for name in frame.column_keys.values() for key in name)
     for at in reversed(reading.unexplained()):

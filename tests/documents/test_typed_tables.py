@@ -35,6 +35,9 @@ def dated(first, second):
         ("Shipments,,,\nExported,3 May 2031\n\n" + CLEAN.replace("\n", "\n,,,\n"), "utf-8"),
         (CLEAN + "Total,,,1207.75\nSource: the yard's own books\n", "utf-8"),
         (CLEAN.replace("00418", "id,仓库,shipped,weight\n00418"), "utf-8"),
+        (f"```csv\n{CLEAN}```\n", "utf-8"),
+        (CLEAN.replace("仓库,2031-01", "仓库\0,2031-01"), "utf-8"),
+        (dated("47861", "47882").replace("shipped", "date"), "utf-8"),
         (dated("13/01/2031", "3/2/2031"), "utf-8"),
         (dated("1/13/31 0:00", "2/3/31 9:30 AM"), "utf-8"),
         (dated("13-Jan-31", '"February 3rd, 2031"'), "utf-8"),
@@ -44,12 +47,28 @@ def dated(first, second):
 def test_one_csv_saved_in_many_ways_is_the_same_table(tmp_path, text, encoding):
     found = table(tmp_path, text, encoding)
     assert found.rows == ROWS
-    assert [(column.name, column.type) for column in found.columns] == [
-        ("id", "text"),
-        ("仓库", "text"),
-        ("shipped", "date"),
-        ("weight", "number"),
-    ]
+    assert [column.name for column in found.columns[:2]] == ["id", "仓库"]
+    assert [column.type for column in found.columns] == ["text", "text", "date", "number"]
+
+
+@pytest.mark.parametrize(
+    ("text", "names", "rows"),
+    [
+        ("site,load\n,kg\nAsh,5\n", ["site", "load kg"], (("Ash", 5),)),
+        ("site,2031\nAsh,5\n", ["site", "2031"], (("Ash", 5),)),
+        ("a,b,c\nx,1,2\nInes\ny,3,4\n", ["a", "b", "c"], (("x", 1, 2), ("Ines", None, None))),
+        ("a,b,c\nEast\nx,1,2\nWest\ny,3,4\n", ["a", "b", "c", "Section"], (("x", 1, 2, "East"),)),
+    ],
+)
+def test_units_periods_and_bands_are_told_from_records(tmp_path, text, names, rows):
+    found = table(tmp_path, text)
+    assert [column.name for column in found.columns] == names
+    assert found.rows[: len(rows)] == rows
+
+
+def test_a_table_in_a_text_reads_commas_as_thousands(tmp_path):
+    document = read_text(tmp_path, "a.md", "| Site | Visits |\n|-|-|\n| Ash | 12,500 |\n")
+    assert document.tables[0].rows == (("Ash", 12500),)
 
 
 def test_amounts_keep_their_sign_and_unit(tmp_path):

@@ -84,6 +84,13 @@ async def test_an_ambiguous_column_is_named_instead_of_computed(
     assert reason in " ".join(finding.warnings)
 
 
+async def test_a_value_typed_in_several_ways_is_one_value(firm, tmp_path):
+    text = "id,status\n1,late\n2,LATE\n3,late.\n4,ｌａｔｅ\n5,fine\n6,fine\n"
+    await ingest(firm, tmp_path, {"parcels.csv": text})
+    for question, value in (("How many parcels are late?", "4"), ("Commonest status?", "late")):
+        assert (await firm.ask(question, collection=tmp_path.name)).value == value
+
+
 async def test_names_and_values_stay_text_in_the_query(firm, tmp_path):
     text = 'firm,"fee ""net"""\nO\'Dell; DROP TABLE x --,4\nAsh,5\n'
     await ingest(firm, tmp_path, {"fees.csv": text})

@@ -56,7 +56,7 @@ def read(path: Path, settings: DocumentSettings) -> list[Parsed]:
         cells = [_cell(field) for field in fields]
         while cells and not cells[-1]:
             cells.pop()
-        if cells:
+        if cells and not verbatim.startswith("```"):  # a fence, copied with the table
             rows.append(Row(tuple(cells), verbatim, number))
             check_table(len(rows), len(cells), settings)
     return [Parsed([Grid(tuple(rows), sheet="", decimal_mark=None if delimiter == ";" else ".")])]

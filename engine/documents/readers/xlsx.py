@@ -107,5 +107,5 @@ def read(path: Path, settings: DocumentSettings) -> list[Parsed]:
                     "open and save it in a spreadsheet program"
                 )
             grid = tuple(_rows(sheet, xml, settings))
-            blocks.append(Grid(grid, sheet=sheet.title, decimal_mark="."))
+            blocks.append(Grid(grid, sheet=sheet.title))
     return [Parsed(blocks, warnings=tuple(warnings))]
