@@ -67,11 +67,11 @@ class CoordinatorReplica(IndexHost):
         await super().check_health()
 
     async def gauges(self) -> dict[str, float]:
-        return await super().gauges() | {"manyhop_jobs_active": self.parts["coordinator"].active}
+        return await super().gauges() | {"manyhop_jobs_active": self.parts["coordinator"].load}
 
     async def record_autoscaling_stats(self) -> dict[str, float]:
         """A job from /jobs is no request once submitted, so Serve's own count would miss it."""
-        return {"jobs": self.parts["coordinator"].active}
+        return {"jobs": self.parts["coordinator"].load}
 
     async def __del__(self) -> None:
         if "coordinator" in self.parts:

@@ -42,9 +42,8 @@ class ModelHost(Replica):
         for role, model in self._models.items():
             if hasattr(model, "in_flight"):
                 found[f"manyhop_{role}_requests"] = model.in_flight
-        if hasattr(generator := self._models.get("generator"), "metrics"):
-            found |= generator.metrics()
-        return found
+        # Not the planner's: an engine names its series the same in either role.
+        return found | getattr(self._models.get("generator"), "metrics", dict)()
 
     async def __del__(self) -> None:
         """Serve awaits this before it stops the process."""

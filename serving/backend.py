@@ -66,7 +66,7 @@ class _OneProcess:
         self._coordinator.check_health()
 
     async def snapshot(self) -> Snapshot:
-        return {"coordinator": [{"manyhop_jobs_active": self._coordinator.active}]}
+        return {"coordinator": [{"manyhop_jobs_active": self._coordinator.load}]}
 
 
 def local_backend(engine: "Engine") -> Backend:

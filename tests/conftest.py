@@ -87,6 +87,7 @@ def served(settings, models=None):
 
     async def run(listener):
         async with open_engine(settings, models or Models()) as engine:
+            await engine.coordinator.start()
             made["backend"] = local_backend(engine)
             app = create_app(made["backend"], settings)
             config = uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=1)

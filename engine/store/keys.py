@@ -5,14 +5,13 @@ import re
 import secrets
 import time
 from collections.abc import Iterable
-from datetime import datetime
 from typing import get_args
 
 import sqlalchemy as sa
 
+from manyhop.client.resources import KeyInfo
 from manyhop.engine.access import OPERATOR, Caller, Role
 from manyhop.engine.errors import BadInput, Conflict, NotFound
-from manyhop.engine.records import Record
 from manyhop.engine.store.database import metadata
 
 # A revoked key keeps its row. Its name owns jobs that a new key must not inherit, and a store that
@@ -27,14 +26,6 @@ keys = sa.Table(
     sa.Column("created_at", sa.Double, nullable=False),
     sa.Column("revoked_at", sa.Double),
 )
-
-
-class KeyInfo(Record):
-    name: str
-    role: Role
-    groups: tuple[str, ...]
-    created_at: datetime
-    revoked_at: datetime | None
 
 
 def _digest(key: str) -> str:

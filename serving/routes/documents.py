@@ -6,11 +6,11 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Query, Request, Response, UploadFile
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
+from manyhop.client.documents import DocumentInfo, Uploaded
 from manyhop.client.resources import Collections
 from manyhop.client.types import CollectionName, Scalar
 from manyhop.engine.documents.types import Passage
 from manyhop.engine.errors import BadInput, NotFound
-from manyhop.engine.retrieval.reports import DocumentInfo, FileReport
 from manyhop.serving.dependencies import Offset, Reader, Served, Writer
 
 router = APIRouter(tags=["Documents"])
@@ -28,11 +28,6 @@ class Upload(BaseModel, extra="forbid"):
     metadata: str | None = None
     """A JSON object of texts, numbers and booleans."""
     wait: bool = True
-
-
-class Uploaded(BaseModel):
-    documents: list[FileReport]
-    warnings: list[str]
 
 
 class DocumentPage(BaseModel):

@@ -2,9 +2,8 @@
 
 from fastapi import APIRouter
 
-from manyhop.client.resources import KeyRequest, NewKey
+from manyhop.client.resources import KeyInfo, KeyRequest, NewKey
 from manyhop.engine.access import Caller
-from manyhop.engine.store.keys import KeyInfo
 from manyhop.serving.dependencies import Admin, Reader, Served
 
 router = APIRouter(tags=["Keys"])
