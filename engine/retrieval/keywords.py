@@ -1,7 +1,7 @@
 """Keyword search in one segment, and BM25 by the whole collection's statistics."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, cast
 
@@ -53,9 +53,10 @@ class Bm25(NamedTuple):
         return np.asarray(saturated @ np.fromiter(self.weights.values(), float))
 
 
-def write_keywords(folder: Path, texts: Iterable[str], blocks: Iterable[int]) -> None:
+def write_keywords(folder: Path, texts: Sequence[str], blocks: Iterable[int]) -> None:
     folder.mkdir()
-    writer = tantivy.Index(_SCHEMA, str(folder)).writer(heap_size=512_000_000, num_threads=1)
+    heap_size = min(15_000_000 + 8 * sum(map(len, texts)), 1_000_000_000)
+    writer = tantivy.Index(_SCHEMA, str(folder)).writer(heap_size, num_threads=1)
     for row, (text, block) in enumerate(zip(texts, blocks, strict=True)):
         document = tantivy.Document()
         document.add_text("terms", text)

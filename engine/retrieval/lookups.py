@@ -32,7 +32,7 @@ def as_keys(keys: Iterable[int]) -> Keys:
 class Facts:
     """What the collection knows of some terms, words and keys.
 
-    Counts are of the whole collection, as BM25 needs; all else is of the scope.
+    Counts and `ordinary` are of the whole collection. All that holds words is of the scope.
     """
 
     passages: int = 0
@@ -80,7 +80,8 @@ class Lookup(Request[Facts]):
                     facts.frequency[term] += frequency
                     if term not in facts.present and sight.has(term):
                         facts.present.add(term)
-            facts.ordinary.update(filter(sight.segment.vocabulary.ordinary, self.words))
+            undecided = (word for word in self.words if word not in facts.ordinary)
+            facts.ordinary.update(list(filter(sight.segment.vocabulary.ordinary, undecided)))
             self._names(sight, facts)
         for word in self.words if self.mend else ():
             if correctable(word) and not facts.present.issuperset(token_terms(word)):

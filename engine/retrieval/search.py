@@ -5,8 +5,9 @@ best of the shards' best are the best of the whole collection.
 """
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -21,6 +22,8 @@ from manyhop.engine.retrieval.view import Sight
 T = TypeVar("T")
 
 PER_TITLE = 3
+_DIGITS = 6
+"""Scores are rounded, so that the order of a sum cannot break a tie."""
 _TABLES_SET_ASIDE = 4
 """How often a search is repeated without the tables that filled it."""
 
@@ -30,22 +33,26 @@ class Hit(NamedTuple):
     json: str
     table: str | None
     """For a table row, what its document's other rows have here too."""
-    keyword: float
     dense: float | None
     title: int | None
     """The key of its title, if the query names that."""
+    keyword: float
 
 
-def spread(items: Iterable[T], group: Callable[[T], Hashable | None], most: int) -> list[T]:
-    """In order, except that those past the first `most` of a group go behind all others."""
-    seen: Counter[Hashable] = Counter()
+def spread(
+    items: Iterable[T], group: Callable[[T], Hashable | None], most: int, count: int
+) -> list[T]:
+    """The first `count`, with those past the first `most` of a group behind all others."""
+    seen: dict[Hashable, int] = {}
     ahead: list[T] = []
     behind: list[T] = []
     for item in items:
         if (name := group(item)) is not None:
-            seen[name] += 1
+            seen[name] = seen.get(name, 0) + 1
         (ahead if name is None or seen[name] <= most else behind).append(item)
-    return ahead + behind
+        if len(ahead) == count:
+            return ahead
+    return (ahead + behind)[:count]
 
 
 @dataclass(frozen=True)
@@ -64,11 +71,19 @@ class Search(Request[list[Hit]]):
         for search, depth in ((self._keyword, self.depth * 3 // 2), (self._dense, self.depth)):
             for number, row in self._best(sights, search, depth):
                 rows[number][row] = None
-        hits = []
-        for sight, found in zip(sights, rows, strict=True):
-            found.update(self._titled(sight))
-            hits += self._scored(sight, found) if found else []
-        return hits
+        found, texts = [], []
+        for sight, titles in zip(sights, rows, strict=True):
+            titles.update(self._titled(sight))
+            segment = sight.segment
+            for (row, title), dense in zip(
+                titles.items(), self._cosines(sight, titles), strict=True
+            ):
+                id = segment.value("id", row)
+                table = id.rpartition("#")[0] if segment.blocks.item(row) % 2 else None
+                found.append((id, segment.value("json", row), table, dense, title))
+                texts.append(segment.value("terms", row))
+        scores = self.bm25.scores(texts).round(_DIGITS).tolist()
+        return [Hit(*fields, score) for fields, score in zip(found, scores, strict=True)]
 
     def _keyword(self, sight: Sight, depth: int) -> tuple[Rows, Matrix]:
         return sight.keyword_search(sight.segment.keywords.query(self.bm25.weights), depth)
@@ -82,24 +97,24 @@ class Search(Request[list[Hit]]):
         self, sights: list[Sight], search: Callable[[Sight, int], tuple[Rows, Matrix]], depth: int
     ) -> list[tuple[int, int]]:
         """The best (segment, row) pairs. A table that fills the results is searched past."""
-        found: set[tuple[float, int, int, int]] = set()
+        found: list[tuple[float, int, int]] = []
         for number, sight in enumerate(sights):
             for _ in range(1 + _TABLES_SET_ASIDE):
                 rows, scores = search(sight, depth)
-                blocks = sight.segment.blocks[rows].tolist()
-                ranked = zip((-scores).tolist(), rows.tolist(), blocks, strict=True)
-                found.update((score, number, row, block) for score, row, block in ranked)
-                tables = Counter(block for block in blocks if block % 2)
+                found += zip((-scores).tolist(), repeat(number), rows.tolist())
+                blocks = sight.segment.blocks[rows]
+                tables = Counter(blocks[blocks % 2 == 1].tolist())
                 full = [block for block, n in tables.items() if n > self.rows_per_document]
                 if not full or len(rows) < depth:
                     break
                 sight = sight.without(full)
-        unique = {(number, row): block for _, number, row, block in sorted(found)}
 
         def table(at: tuple[int, int]) -> Hashable | None:
-            return (at[0], unique[at]) if unique[at] % 2 else None
+            block = sights[at[0]].segment.blocks.item(at[1])
+            return (at[0], block) if block % 2 else None
 
-        return spread(unique, table, self.rows_per_document)[:depth]
+        ranked = dict.fromkeys(hit[1:] for hit in sorted(found))
+        return spread(ranked, table, self.rows_per_document, depth)
 
     def _titled(self, sight: Sight) -> dict[int, int]:
         segment, titled = sight.segment, {}
@@ -113,23 +128,13 @@ class Search(Request[list[Hit]]):
                 titled.update(dict.fromkeys(rows.tolist(), key))
         return titled
 
-    def _scored(self, sight: Sight, titles: dict[int, int | None]) -> list[Hit]:
-        segment, rows = sight.segment, np.fromiter(titles, np.int64)
-        keyword = self.bm25.scores(segment.values("terms", rows)).round(6).tolist()
-        dense: list[float | None] = [None] * len(rows)
-        if self.vector is not None and sight.vectors is not None:
-            scores = (sight.vectors.take(rows).astype(float) @ self.vector).round(6).tolist()
-            embedded = sight.vectors.embedded[rows].tolist()
-            dense = [
-                score if known else None for score, known in zip(scores, embedded, strict=True)
-            ]
-        ids = segment.values("id", rows)
-        tables = [
-            id.rpartition("#")[0] if block % 2 else None
-            for id, block in zip(ids, segment.blocks[rows].tolist(), strict=True)
-        ]
-        texts = segment.values("json", rows)
-        return list(map(Hit, ids, texts, tables, keyword, dense, titles.values()))
+    def _cosines(self, sight: Sight, wanted: Collection[int]) -> list[float | None]:
+        if self.vector is None or sight.vectors is None or not sight.vectors.any or not wanted:
+            return [None] * len(wanted)
+        rows = np.fromiter(wanted, np.int64)
+        scores = (sight.vectors.take(rows).astype(float) @ self.vector).round(_DIGITS).tolist()
+        embedded = sight.vectors.embedded[rows].tolist()
+        return [score if known else None for score, known in zip(scores, embedded, strict=True)]
 
 
 def fuse(
@@ -140,7 +145,7 @@ def fuse(
 
     def leaders(scores: Iterable[tuple[float, Hit]]) -> list[Hit]:
         ranked = (hit for _, hit in sorted(scores, key=lambda pair: -pair[0]))
-        return spread(ranked, lambda hit: hit.table, request.rows_per_document)[: request.depth]
+        return spread(ranked, lambda hit: hit.table, request.rows_per_document, request.depth)
 
     by_keyword = leaders((hit.keyword, hit) for hit in hits if hit.keyword > 0)
     by_dense = leaders((hit.dense, hit) for hit in hits if hit.dense is not None)
@@ -159,7 +164,7 @@ def fuse(
     pool = {hit.id for hit in by_keyword + by_dense}
     scored = [(hit, fused(hit)) for hit in hits if hit.id in pool or hit.title is not None]
     scored.sort(key=lambda pair: -pair[1])
-    ranked = spread(scored, lambda pair: pair[0].table, request.rows_per_document)
+    ranked = spread(scored, lambda pair: pair[0].table, request.rows_per_document, len(scored))
     chosen = _one_of_each_title_first(ranked)[: max(1, (k + 1) // 2)]
     chosen += [hit.id for hit, _ in ranked if hit.id not in chosen][: k - len(chosen)]
     return [(hit, score) for hit, score in ranked if hit.id in chosen]

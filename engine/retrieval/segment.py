@@ -39,11 +39,14 @@ def write_segment(folder: Path, documents: Sequence[Document]) -> None:
     passages: list[tuple[str, str, str, int]] = []
     lines: dict[str, list[tuple[int, int, object]]] = {name: [] for name in _POSTINGS}
     for ordinal, document in enumerate(documents):
+        stated: set[Entry] = set()
         for passage in document.passages:
             row = len(passages)
             about = mentions(passage)
             for entry in entries(passage):
-                lines["names"].append((key(entry.text), row, json.dumps(entry)))
+                if entry not in stated:
+                    stated.add(entry)
+                    lines["names"].append((key(entry.text), row, json.dumps(entry)))
                 if not {entry.kind, entry.other_kind} & {"title", "short"}:
                     about[key(entry.text)] = About.DEFINES
             lines["mentions"] += [(name, row, level) for name, level in about.items()]
@@ -86,6 +89,11 @@ def _write(
     write_keywords(folder / "keywords", texts, passages["block"].to_pylist())
     ids = _table([(id_key(id), row) for row, id in enumerate(passages["id"].to_pylist())], _IDS)
     length = sum(text.count(" ") for text in texts) // 2
+    # A look-up reads only the first entries of a key, so titles go first.
+    is_alias = [
+        Entry(*json.loads(e)).kind != "title" for e in postings["names"]["entry"].to_pylist()
+    ]
+    postings["names"] = postings["names"].take(np.argsort(is_alias, kind="stable"))
     tables = {
         "passages": passages.replace_schema_metadata({"terms": str(length)}),
         "words": word_table(prose),
@@ -110,10 +118,12 @@ class Postings:
 
     def find(self, keys: Keys, visible: Mask) -> Iterator[tuple[int, Rows]]:
         """Each key that visible rows have, with its lines for those."""
-        if not len(self._keys):
+        if not (len(self._keys) and len(keys)):
             return
         starts = self._keys.searchsorted(keys)
         present = self._keys.take(starts, mode="clip") == keys
+        if not present.any():
+            return
         keys, starts = keys[present], starts[present]
         ends = self._keys.searchsorted(keys, "right")
         for found, start, end in zip(keys.tolist(), starts.tolist(), ends.tolist(), strict=True):
@@ -124,6 +134,17 @@ class Postings:
     def moved(self, keep: Mask, new_rows: NDArray[np.int32]) -> pa.Table:
         table = self.table.set_column(1, "row", pa.array(new_rows[self.rows]))
         return table.filter(keep[self.rows])
+
+
+class _Texts:
+    """A column of strings, read straight from its buffers: Arrow's scalars cost far more."""
+
+    def __init__(self, column: pa.LargeStringArray) -> None:
+        _, offsets, data = column.buffers()
+        self._offsets, self._data = memoryview(offsets).cast("q"), memoryview(data)
+
+    def __getitem__(self, row: int) -> str:
+        return str(self._data[self._offsets[row] : self._offsets[row + 1]], "utf-8")
 
 
 class Segment:
@@ -143,17 +164,16 @@ class Segment:
         self.bearer: Keys = self.bearers.table["bearer"].to_numpy()
         self.vocabulary = Vocabulary(_read(folder / "words.arrow"))
         self.keywords = Keywords(folder / "keywords")
-        self._columns = {name: self.table[name].chunk(0) for name in ("id", "json", "terms")}
+        self._columns = {
+            name: _Texts(self.table[name].chunk(0)) for name in ("id", "json", "terms")
+        }
         self._entries = self.names.table["entry"]
 
     def __len__(self) -> int:
         return len(self.blocks)
 
     def value(self, column: str, row: int) -> str:
-        return str(self._columns[column][row].as_py())
-
-    def values(self, column: str, rows: Rows) -> list[str]:
-        return list(self._columns[column].take(rows).to_pylist())
+        return self._columns[column][row]
 
     def entry(self, line: int) -> Entry:
         return Entry(*json.loads(self._entries[line].as_py()))

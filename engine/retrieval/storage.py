@@ -14,7 +14,7 @@ import fsspec
 import xxhash
 from fsspec.implementations.local import LocalFileSystem
 
-from manyhop.engine.errors import Unavailable
+from manyhop.engine.errors import BadInput, Unavailable
 from manyhop.engine.retrieval.manifest import Part
 from manyhop.engine.settings import Settings
 
@@ -31,7 +31,10 @@ class Damaged(Unavailable):
 class Storage:
     def __init__(self, settings: Settings) -> None:
         url = settings.index.url or str(settings.data / "index")
-        self._fs, self._root = fsspec.url_to_fs(url, **settings.index.storage_options)
+        try:
+            self._fs, self._root = fsspec.url_to_fs(url, **settings.index.storage_options)
+        except (ImportError, ValueError) as error:
+            raise BadInput(f"setting index.url: {error}") from None
         self._remote = not isinstance(self._fs, LocalFileSystem)
         self._local = settings.data / "index-cache" if self._remote else Path(self._root)
 
@@ -39,6 +42,7 @@ class Storage:
         """Have `fill` write a new folder, and make it durable."""
         name = f"{collection_key}/{int(time.time())}-{uuid.uuid4().hex[:12]}"
         folder = self._local / name
+        self._local.mkdir(parents=True, exist_ok=True, mode=0o700)
         folder.mkdir(parents=True)
         try:
             fill(folder)

@@ -61,6 +61,7 @@ class Vectors:
     def __init__(self, folder: Path, gpu: bool) -> None:
         self.embedded: Mask = np.load(folder / "embedded.npy")
         self.index = faiss.read_index(str(folder / "vectors.faiss"))
+        self.any = bool(self.embedded.any())
         self._on_gpu = None
         if gpu and faiss.get_num_gpus():
             with _gpu_lock:
@@ -88,8 +89,10 @@ class Vectors:
                 rows, scores = _allowed(self._on_gpu.search(query[None], reach), allowed)
             if len(rows) >= min(depth, count):
                 return rows[:depth], scores[:depth]
+        if count == len(allowed):
+            return _allowed(self.index.search(query[None], depth), allowed)
         bitmap = np.packbits(allowed, bitorder="little")
-        selector = faiss.IDSelectorBitmap(bitmap) if count < len(allowed) else None
+        selector = faiss.IDSelectorBitmap(bitmap)
         if isinstance(self.index, faiss.IndexIVF):
             probes = math.ceil(self.index.nprobe * len(allowed) / count)
             options = faiss.SearchParametersIVF(sel=selector, nprobe=min(probes, self.index.nlist))

@@ -36,6 +36,16 @@ async def test_chinese_and_full_width_codes_are_found_without_the_english_embedd
     assert [candidate.dense for candidate in found.candidates] == [None]
 
 
+async def test_an_english_query_passes_over_a_segment_without_vectors(site):
+    await site.add({"zh.txt": "青禾仓库的叉车型号为FX-207"})
+    await site.add({"en.txt": "The gate is shut."})
+    for _ in ("in two segments", "in one"):
+        found = await site.index.search("gate FX-207", Scope(), 5)
+        unscored = {c.passage.document_id: c.dense is None for c in found.candidates}
+        assert unscored == {"zh.txt": True, "en.txt": False}
+        await site.library.compact()
+
+
 async def test_a_word_that_is_nowhere_is_corrected(site):
     await site.add({"a.md": "The sponsor pays.", "b.md": "The spouse waits."})
     found = await site.index.search("who is the sponser", Scope(), 1)
