@@ -18,7 +18,7 @@ import numpy as np
 import psutil
 
 from manyhop.engine.models.encoders import EncoderEmbedder, EncoderVerifier
-from manyhop.engine.models.loading import load_embedder, load_planner, load_verifier
+from manyhop.engine.models.loading import chosen_reader, load_embedder, load_planner, load_verifier
 from manyhop.engine.models.protocols import Generation
 from manyhop.engine.models.runtimes import TorchRuntime
 from manyhop.engine.reasoning.planning.grammar import grammar, planner_prompt
@@ -43,7 +43,7 @@ def in_torch(settings: Settings) -> tuple[EncoderEmbedder, EncoderVerifier]:
     ), EncoderVerifier(
         models,
         TorchRuntime(models.reranker, "classify", "cpu"),
-        TorchRuntime(models.reader, "read", "cpu"),
+        TorchRuntime(chosen_reader(models), "read", "cpu"),
         TorchRuntime(models.entailment, "classify", "cpu"),
     )
 

@@ -5,6 +5,9 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from manyhop.engine.models.calibration import PAIRS
 from manyhop.engine.models.files import Recipe
 from manyhop.engine.models.libraries import import_openvino
 from manyhop.engine.models.networks import EncoderNetwork, load_model, load_tokenizer
@@ -31,7 +34,9 @@ def convert_encoder(recipe: Recipe, target: Path) -> None:
     network = EncoderNetwork(Path(recipe.name), recipe.adapter, recipe.task)
     model = trace_encoder(network)
     if recipe.precision == "int8":
-        quantize(model)
+        tokenizer = load_tokenizer(Path(recipe.name)).backend_tokenizer
+        samples = [tokenizer.encode(*pair) for pair in PAIRS]
+        quantize(model, [np.array([[s.ids], [s.attention_mask], [s.type_ids]]) for s in samples])
     ov.save_model(model, target / "openvino_model.xml", compress_to_fp16=False)
     network.model.config.save_pretrained(target)
 

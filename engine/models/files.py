@@ -19,8 +19,8 @@ from manyhop.engine.records import Record
 Task = Literal["mean", "cls", "classify", "read", "generate"]
 """What a model outputs; the first two are an embedder's poolings."""
 
-_FORMAT = 1
-"""Raise it when conversion changes, so that older results are not used."""
+_ENCODER_FORMAT, _GENERATOR_FORMAT = 2, 1
+"""Raise one when its conversion changes, so that older results are not used."""
 _TEXT_FILES = [
     *("config.json", "generation_config.json", "chat_template.jinja", "tokenizer*"),
     *("special_tokens_map.json", "added_tokens.json", "vocab.*", "merges.txt", "*.model"),
@@ -97,7 +97,8 @@ def converted_folder(model: ModelChoice, task: Task, precision: str, cache: Path
     source = Path(model.name).expanduser()
     # A folder can be trained again in place.
     stamps = [(f.name, f.stat().st_mtime_ns) for f in sorted(source.glob("*.safetensors"))]
-    key = repr((identity(model), stamps, task, precision, installed("openvino"), _FORMAT))
+    form = _GENERATOR_FORMAT if task == "generate" else _ENCODER_FORMAT
+    key = repr((identity(model), stamps, task, precision, installed("openvino"), form))
     root = (cache or _default_cache()).expanduser()
     return root / f"{source.name}-{precision}-{hashlib.sha256(key.encode()).hexdigest()[:12]}"
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from manyhop.engine.errors import BadInput
 from manyhop.engine.models.encoders import EncoderEmbedder, EncoderVerifier
@@ -16,13 +16,15 @@ from manyhop.engine.models.runtimes import OpenVinoRuntime, Runtime, TorchRuntim
 from manyhop.engine.models.settings import (
     CPU_GENERATOR,
     GPU_GENERATOR,
-    SHIPPED_PLANNER,
+    SHIPPED_ADAPTERS,
     EncoderSettings,
     GeneratorSettings,
     ModelSettings,
 )
 from manyhop.engine.models.vllm_generator import VllmGenerator
 from manyhop.engine.settings import Settings
+
+Choice = TypeVar("Choice", EncoderSettings, GeneratorSettings)
 
 
 class _Role(NamedTuple):
@@ -85,9 +87,19 @@ def chosen_generator(models: ModelSettings) -> GeneratorSettings:
 def chosen_planner(models: ModelSettings) -> GeneratorSettings:
     """The planner's settings, with each `auto` decided and the shipped adapter filled in."""
     chosen = _decided(models, models.planner)
-    is_default = chosen.name == ModelSettings().planner.name and chosen.backend != "openai"
-    if is_default and chosen.adapter is None and SHIPPED_PLANNER.is_dir():
-        return chosen.model_copy(update={"adapter": SHIPPED_PLANNER})
+    return chosen if chosen.backend == "openai" else _with_shipped_adapter("planner", chosen)
+
+
+def chosen_reader(models: ModelSettings) -> EncoderSettings:
+    """The reader's settings, with the shipped adapter filled in."""
+    return _with_shipped_adapter("reader", models.reader)
+
+
+def _with_shipped_adapter(role: str, chosen: Choice) -> Choice:
+    """An adapter fits only the model that it was trained on, which is the role's default."""
+    is_default = chosen.name == getattr(ModelSettings(), role).name
+    if is_default and chosen.adapter is None and (SHIPPED_ADAPTERS / role).is_dir():
+        return chosen.model_copy(update={"adapter": SHIPPED_ADAPTERS / role})
     return chosen
 
 
@@ -106,7 +118,7 @@ def _roles(models: ModelSettings) -> dict[str, _Role]:
     return {
         "embedder": _Role(models.embedder, models.embedder.pooling, runtime),
         "reranker": _Role(models.reranker, "classify", runtime),
-        "reader": _Role(models.reader, "read", runtime),
+        "reader": _Role(chosen_reader(models), "read", runtime),
         "entailment": _Role(models.entailment, "classify", runtime),
         "planner": _Role(planner, "generate", planner.backend),
         "generator": _Role(generator, "generate", generator.backend),

@@ -1,39 +1,68 @@
 """Rewrites an OpenVINO model so that its linear layers multiply 8-bit integers.
 
 Weights get one scale for each output channel. Activations get one for each token, computed as the
-model runs (Yao et al. 2022, ZeroQuant), so no calibration text is needed and a token's result
-does not depend on the rest of its batch.
+model runs (Yao et al. 2022, ZeroQuant), so nothing is clipped and a token's result does not depend
+on the rest of its batch. A few channels are always far larger than the others and would use up
+that scale, so half of their size moves into the weights (Xiao et al. 2023, SmoothQuant).
 """
 
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from manyhop.engine.models.libraries import import_openvino
+from manyhop.engine.models.libraries import cpu_properties, import_openvino
 
-ops = import_openvino().opset13
+ov = import_openvino()
+ops = ov.opset13
 
 _SMALLEST = 64
 """Narrower layers are output heads, which are cheap and sensitive."""
 
 
-def quantize(model: Any) -> None:
-    quantized: dict[Any, tuple[Any, Any]] = {}
-    for node in model.get_ordered_ops():
-        if node.get_type_name() != "MatMul" or not node.get_attributes()["transpose_b"]:
-            continue
-        source, constant = node.input_values()
-        if constant.get_node().get_type_name() != "Constant":
-            continue
-        weights = constant.get_node().get_data()
-        if weights.ndim != 2 or min(weights.shape) < _SMALLEST:
-            continue
-        if source not in quantized:
-            quantized[source] = _per_token(source)
-        tokens, scales = quantized[source]
-        product = ops.matmul(tokens, _per_channel(weights), False, True)
-        node.output(0).replace(ops.multiply(product, scales).output(0))
+def quantize(model: Any, samples: Sequence[Any]) -> None:
+    """In place. `samples` are inputs of the model."""
+    layers = _linear_layers(model)
+    for (source, nodes), peaks in zip(layers.items(), _peaks(model, layers, samples), strict=True):
+        weights = np.concatenate([_weights(node) for node in nodes])
+        smoothing = np.float32(1)
+        # On the wide input of a feed-forward block's second layer, it costs time and gains nothing.
+        if weights.shape[1] <= weights.shape[0]:
+            heaviest = np.abs(weights).max(axis=0)
+            smoothing = np.sqrt(np.maximum(peaks, 1e-2) / np.maximum(heaviest, 1e-4))
+            source = ops.multiply(source, 1 / smoothing)
+        tokens, scales = _per_token(source)
+        for node in nodes:
+            product = ops.matmul(tokens, _per_channel(_weights(node) * smoothing), False, True)
+            node.output(0).replace(ops.multiply(product, scales).output(0))
     model.validate_nodes_and_infer_types()
+
+
+def _weights(node: Any) -> Any:
+    return node.input_value(1).get_node().get_data()
+
+
+def _linear_layers(model: Any) -> dict[Any, list[Any]]:
+    """By their input, which the query, key and value layers share."""
+    layers: dict[Any, list[Any]] = {}
+    for node in model.get_ordered_ops():
+        if (
+            node.get_type_name() == "MatMul"
+            and node.get_attributes()["transpose_b"]
+            and node.input_value(1).get_node().get_type_name() == "Constant"
+            and _weights(node).ndim == 2
+            and min(_weights(node).shape) >= _SMALLEST
+        ):
+            layers.setdefault(node.input_value(0), []).append(node)
+    return layers
+
+
+def _peaks(model: Any, sources: Iterable[Any], samples: Sequence[Any]) -> list[Any]:
+    """For each source, the largest magnitude that each of its channels reaches."""
+    probe = ov.Model([ops.result(source) for source in sources], model.get_parameters())
+    run = ov.Core().compile_model(probe, "CPU", cpu_properties(0))
+    seen = zip(*(run(list(sample)).to_tuple() for sample in samples), strict=True)
+    return [np.abs(np.vstack([v.reshape(-1, v.shape[-1]) for v in vs])).max(axis=0) for vs in seen]
 
 
 def _per_token(source: Any) -> tuple[Any, Any]:

@@ -7,7 +7,7 @@ from pydantic import Field, SecretStr, ValidationInfo, field_validator, model_va
 
 from manyhop.engine.records import Section
 
-SHIPPED_PLANNER = Path(__file__).parent / "adapters" / "planner"
+SHIPPED_ADAPTERS = Path(__file__).parent / "adapters"
 CPU_GENERATOR = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 GPU_GENERATOR = "Qwen/Qwen3-4B-Instruct-2507"
 MULTILINGUAL_EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -98,7 +98,8 @@ class ModelSettings(Section):
     """Where converted models are kept; unset, `manyhop/models` in the user's cache folder."""
     embedder: EmbedderSettings = Field(EmbedderSettings(), validate_default=True)
     reranker: EncoderSettings = EncoderSettings(name="cross-encoder/ms-marco-MiniLM-L6-v2")
-    reader: EncoderSettings = EncoderSettings(name="deepset/roberta-base-squad2")
+    reader: EncoderSettings = EncoderSettings(name="deepset/tinyroberta-squad2")
+    """With no `adapter`, the default model gets the one that ships with manyhop."""
     entailment: EncoderSettings = EncoderSettings(name="cross-encoder/nli-deberta-v3-small")
     generator: GeneratorSettings = GeneratorSettings()
     planner: GeneratorSettings = GeneratorSettings(

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from manyhop.engine.models.encoders import EncoderEmbedder, EncoderVerifier
-from manyhop.engine.models.loading import load_embedder, load_verifier
+from manyhop.engine.models.loading import chosen_reader, load_embedder, load_verifier
 from manyhop.engine.models.runtimes import TorchRuntime
 from manyhop.engine.settings import Settings
 
@@ -101,7 +101,7 @@ async def test_int8_agrees_with_torch_in_float32(verifier, embedder):
     models = Settings().models
     roles = [
         (models.reranker, "classify"),
-        (models.reader, "read"),
+        (chosen_reader(models), "read"),
         (models.entailment, "classify"),
     ]
     runtimes = [TorchRuntime(*role, "cpu") for role in roles]

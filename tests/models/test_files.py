@@ -100,3 +100,11 @@ def test_pull_prepares_each_missing_model_once(tmp_path, monkeypatch):
         loading.pull(settings, told.append)
     assert len(told) == 6 and CPU_GENERATOR in told[-1]
     assert [model.prepared for model in loading.readiness(settings)] == [True] * 6
+
+
+def test_a_shipped_adapter_goes_only_on_its_own_model(tmp_path, monkeypatch):
+    monkeypatch.setattr(loading, "SHIPPED_ADAPTERS", tmp_path)
+    shipped, mine = adapter(tmp_path / "reader", "1"), tmp_path / "mine"
+    assert loading.chosen_reader(models()).adapter == shipped
+    assert loading.chosen_reader(models(reader={"adapter": mine})).adapter == mine
+    assert loading.chosen_reader(models(reader={"name": "other"})).adapter is None
