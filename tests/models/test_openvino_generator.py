@@ -5,9 +5,12 @@ import pytest
 
 from manyhop.engine.errors import BadInput, Unavailable
 from manyhop.engine.models.files import download
-from manyhop.engine.models.loading import load_generator
+from manyhop.engine.models.loading import load_generator, load_planner
 from manyhop.engine.models.prompting import TokenizedFormat
-from tests.models.support import SMALL, chat, endless, small_generator, text_of, until
+from manyhop.engine.models.protocols import Generation
+from manyhop.engine.reasoning.planning.grammar import grammar, parse_plan, planner_prompt
+from manyhop.engine.settings import Settings
+from tests.models.support import SMALL, chat, endless, pieces_of, small_generator, text_of, until
 
 pytestmark = pytest.mark.models
 
@@ -72,3 +75,13 @@ async def test_a_dead_engine_fails_its_requests_and_its_health_check():
         with pytest.raises(Unavailable):
             generator.check_health()
         assert generator.in_flight == 0
+
+
+async def test_the_planner_runs_with_its_shipped_adapter():
+    prompt = planner_prompt("Where was the director of Glass Harbor born?")
+    with closing(load_planner(Settings())) as planner:
+        pieces = await pieces_of(planner, Generation(prompt=prompt, max_tokens=64, regex=grammar()))
+    # The base model gives the route's word almost no probability.
+    assert pieces[0].text.startswith("complex") and pieces[0].logprob > -0.7
+    first, second = parse_plan("".join(piece.text for piece in pieces))
+    assert "Glass Harbor" in first.text and second.depends_on == (first.id,)
