@@ -19,6 +19,7 @@ Cells = tuple[tuple[str, str], ...]
 _RESERVED_TOKENS = 24
 """For the embedder's prefix and special tokens, and the stops between parts of the context."""
 _NAME_HEADER = re.compile(r"(?:full )?name|item|field|key|property|column \d+|姓名|名称", re.I)
+_EMPTY_HEADER = re.compile(r"details?|column \d+", re.IGNORECASE)
 _CAPTION = re.compile(
     r"^(?:table|表)|[:：]$|单位|\b(?:thousands|millions|billions|below|following"
     r"|(?:figures|amounts|values|prices|rates) (?:are )?(?:in|per))\b",
@@ -35,10 +36,8 @@ def row_sentence(cells: Cells) -> str:
     if language_of(" ".join(header for header, _ in cells)) == "zh":
         facts = "，".join(f"{header}为{value}" for header, value in rest)
         return f"{lead}：{facts}".rstrip("：。") + "。"
-    if len(rest) == 1 and re.fullmatch(r"value|details?|column \d+", rest[0][0], re.I):
-        return f"{lead.rstrip(':')}: {rest[0][1]}".rstrip(".") + "."
-    facts = ", ".join(f"the {header} is {value}" for header, value in rest)
-    return f"{lead}: {facts}".rstrip(":. ") + "."
+    facts = ", ".join(v if _EMPTY_HEADER.fullmatch(h) else f"the {h} is {v}" for h, v in rest)
+    return f"{lead.rstrip(':')}: {facts}".rstrip(":. ") + "."
 
 
 def _row_pieces(cells: Cells, tokens: int) -> Iterator[Cells]:

@@ -136,6 +136,9 @@ def _is_time(reading: Reading, number: str, end: int) -> bool:
 
 def link_equalities(reading: Reading) -> None:
     """Once periods have their numbers: a rating of 5, floor 3, delivered after the due date."""
+    for start, end, _ in list(reading.find(str(reading.frame.row_count))):
+        if end in reading.titled:  # "of the 400 orders" restates the table's size
+            reading.take(start, end)
     for start, end, match in list(reading.find(rf"(?:exactly |= |equal to )?({_NUMBER})")):
         ranking = reading.low(start - 1) in ("top", "bottom", "which", "the")
         if not ranking and match[1] not in ("one", "a", "an"):

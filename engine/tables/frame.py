@@ -1,5 +1,7 @@
 """One table in a private, read-only SQLite database, with an index of its values."""
 
+import calendar
+import re
 import sqlite3
 import statistics
 import threading
@@ -9,6 +11,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
+from manyhop.engine.documents.dates import MONTH_NAME, month_number
 from manyhop.engine.documents.types import Column, Table
 from manyhop.engine.errors import TooLarge
 from manyhop.engine.retrieval.protocol import Alias
@@ -17,6 +20,7 @@ from manyhop.engine.tables.query import Value, identifier
 from manyhop.engine.tables.words import Keys, keys, name_keys
 
 _READABLE_ROWS = 25
+_MONTH = re.compile(MONTH_NAME, re.IGNORECASE)
 _READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION}
 _ID_KEYS = {"id", "no", "number", "num", "ref", "code", "key", "号"}
 
@@ -89,6 +93,10 @@ class Frame:
         self.values[column] = list(first.values())
         for value in first.values():
             self.add_spelling(Cell(column, str(value), str(value)))
+            if _MONTH.fullmatch(str(value)) and keys(column.name)[-1:] in (("month",), ("period",)):
+                name = calendar.month_name[month_number(str(value))]
+                for other in {name, name[:3]} - {value}:
+                    self.add_spelling(Cell(column, str(value), other))
         return [None if cell is None else spelling[cell] for cell in cells]
 
     def _fill(self, rows: Iterable[tuple[Value | None, ...]]) -> None:

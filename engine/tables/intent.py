@@ -104,6 +104,14 @@ def _aggregate(subjects: Subjects, centre: Aggregate | None) -> Query | None:
     group = subjects.per()
     if not summing and not centre:
         return _listing(subjects, group)
+    if summing and summing.match[0] in ("how long", "how far"):
+        fitting = reading.links[summing.end - 1]
+        measure = subjects.implied_measure()
+        return (
+            _total(subjects, measure, centre, group)
+            if measure and measure.column in fitting
+            else None
+        )
     if measure := subjects.implied_measure():
         return _total(subjects, measure, centre, group)
     of_rows = summing and summing.match[0] == "total" and summing.end in reading.titled
@@ -120,7 +128,9 @@ def _share(subjects: Subjects, cue: Cue, extreme: Cue | None) -> Query | None:
     part = [c for c in conditions if verb is not None and c.at > verb] or conditions
     undated = [c for c in part if c.field.column.type != "date" or c.test not in ("between", "in")]
     part = undated or part
-    if verb is None and len(part) > 1:
+    if cue.match[0] == "rate":  # the failure rate of [the whole]
+        part = [condition for condition in conditions if condition.at < cue.start][-1:]
+    elif verb is None and len(part) > 1:
         reading.doubt(DOUBTFUL, "it is unclear what the share is a share of")
         part = part[-1:]
     if not part:
@@ -133,7 +143,9 @@ def _share(subjects: Subjects, cue: Cue, extreme: Cue | None) -> Query | None:
 
 def _parse(subjects: Subjects) -> Query | None:
     reading = subjects.reading
-    share = next(reading.find(r"percent(?:age)?|share|proportion|fraction|what %"), None)
+    share = next(
+        reading.find(r"percent(?:age)?|share|proportion|fraction|what %|(?<=_ )rate"), None
+    )
     if share and 1.0 in reading.links[share.end - 1].values() and reading.low(share.end) != "of":
         share = None  # the name of a column
     if reading.cue(r"how many (?:more|fewer)|how much (?:more|less)|difference"):

@@ -77,7 +77,9 @@ class Reading(Sentence):
             unit = (self.frame.currency(column)[-1:], stem(column.unit or " "))
             if not synonyms(word.key).isdisjoint((*name, *unit)):
                 # "Total" and "value" mean money only as a column's name.
-                links.setdefault(column, _SYNONYM / (2 if word.low in ("total", "value") else 1))
+                weight = _SYNONYM / (2 if word.low in ("total", "value") else 1)
+                rate = "price" in name and not word.low.startswith(("expensive", "cheap", "cost"))
+                links.setdefault(column, weight * (0.8 if rate else 1))  # sales are not a price
         return links
 
     def _is_titled(self, at: int) -> bool:
@@ -92,8 +94,11 @@ class Reading(Sentence):
             if len(names) == len(self.links[at]) and things and word.low.endswith("s"):
                 return True  # departures are the rows of a table with a departure site
             first = self.frame.columns[0]
-            key_column = self.frame.is_id(first) and self.frame.is_unique(first)
-            return key_column and word.key in self.frame.column_keys[first][:-1]
+            name = self.frame.column_keys[first]
+            is_key = self.frame.is_unique(first) and self.frame.is_data
+            if self.frame.is_id(first):
+                return is_key and word.key in name[:-1]
+            return is_key and first.type == "text" and name == (word.key,) != ("name",)
         measures = any(map(self.frame.is_measure, self.links[at])) and word.low != "late"
         return not measures and not synonyms(word.key).isdisjoint(self.frame.title_keys)
 
@@ -105,6 +110,7 @@ class Reading(Sentence):
     ) -> list[tuple[float, Column]]:
         """The fitting columns that these words name, best first."""
         among = [at for at in among if 0 <= at < len(self.words)]
+        asked = {word.key for word in self.words}
         scores = []
         for column, name in self.frame.column_keys.items():
             found = {self.words[at].key: at for at in among if column in self.links[at]}
@@ -113,7 +119,7 @@ class Reading(Sentence):
                     self.links[at][column] * (0.4 if at in self.titled else 1)
                     for at in found.values()
                 ]
-                coverage = len(found.keys() & set(name)) / max(1, len(name))
+                coverage = len(asked & set(name)) / max(1, len(name))
                 strength = max(weights) + 0.5 * (sum(weights) - max(weights))
                 scores.append((strength + 0.3 * coverage - 0.1 * self.frame.is_id(column), column))
         return sorted(scores, key=lambda scored: -scored[0])

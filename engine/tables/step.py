@@ -21,7 +21,7 @@ from manyhop.engine.tables.query import Query
 from manyhop.engine.tables.reading import DOUBTFUL, Doubt, Hint, Reading
 from manyhop.engine.tables.values import respelt
 
-_CERTAIN = 0.95
+_CERTAIN, _UNNAMED = 0.95, 0.6
 _CANDIDATES = 6
 _PLANNER_COLUMNS = 12
 
@@ -47,6 +47,11 @@ class _Attempt:
         return {*self.reading.unexplained(), *self.reading.unknown_heads}
 
     @property
+    def named(self) -> bool:
+        """Whether the question names the table or its rows, and not only what is in them."""
+        return bool(self.reading.titled - self.reading.numerals())
+
+    @property
     def fit(self) -> float:
         """How well the table accounts for the question."""
         reading, frame = self.reading, self.reading.frame
@@ -70,6 +75,8 @@ class _Attempt:
             mild = (verb or reading.links[at]) and reading.low(at) not in vocabulary.STRUCTURE_WORDS
             reason = f"nothing in the table stands for {reading.words[at].text!r}"
             doubts.append(Doubt(DOUBTFUL if mild else 0, reason))
+        if not self.named:
+            doubts.append(Doubt(_UNNAMED))
         if not reading.titled and not reading.used:
             doubts.append(Doubt(0, "no table fits the question"))
         if self.query is None:
@@ -125,7 +132,12 @@ async def _best(text: str, frames: Sequence[Frame], scope: Scope, services: Serv
     best, *others = sorted(attempts, key=order)
     for rival in others:
         frame = rival.reading.frame
-        if rival.fit == best.fit and rival.answers and frame.digest != best.reading.frame.digest:
+        # A log of delays has passengers too, but only those who were delayed.
+        as_likely = (
+            not best.named and not rival.unknown and rival.reading.evidence >= best.reading.evidence
+        )
+        tied = rival.fit == best.fit and rival.answers
+        if (tied or as_likely) and frame.digest != best.reading.frame.digest:
             reason = f"{frame.table.title} ({frame.table.source}) fits the question as well"
             best.reading.doubt(DOUBTFUL, reason)
     return best

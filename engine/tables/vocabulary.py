@@ -18,20 +18,22 @@ FUNCTION_WORDS = _set(
 )
 
 LIGHT_WORDS = _set(
-    """account accumulate achieve add affect appear arise assign attribute base begin belong blame
-    book bring buy calculate carry cause charge class classify clock collect come compute consume
-    contain cost count cover create data dataset deal do earn employ enter entire entry exist
-    experience export face fall figure file find generate get give go handle happen hit hold
-    impact include incur individual involve issue item keep know label level line list live locate
-    log look lose make manage mark measure need note number occur offer operate own pay period
-    place process produce purchase put rack raise rank reach receive record register relate report
-    require responsibility responsible result row run say see sell send sheet show single spend
-    spreadsheet stand start store submit suffer supply table tag take tell term time track use
-    value whole work worth year"""
+    """aboard account accumulate achieve add affect appear arise arrive assign attribute base
+    begin belong blame book bring buy calculate carry cause charge class classify clock collect
+    come compute consume contain cost count cover create data dataset deal do earn employ
+    encounter enter entire entry exist experience export face fall figure file find generate get
+    give go handle happen hit hold impact include incur individual involve issue item keep know
+    label level line list live locate log look lose make manage mark measure need note number
+    occasion occur offer operate own pay period place process produce purchase put rack raise rank
+    reach receive record register relate report require responsibility responsible result row run
+    say see sell send sheet show single spend spreadsheet stand start stem store submit suffer
+    supply table tag take tell term time track trigger use value whole work worth year"""
 )
 """Verbs and nouns that say how rows relate to their values without choosing among the rows."""
 
-STATES = _set("affect assign book charge fall find hit hold impact keep lose mark own pay use")
+STATES = _set(
+    "affect arrive assign book charge fall find hit hold impact keep lose mark own pay use"
+)
 """Light words that are a condition when they stand alone: how many orders were lost?"""
 
 STRUCTURE_WORDS = _set(
@@ -58,7 +60,8 @@ IRREGULAR = {
     "dealt": "deal", "fell": "fall", "found": "find", "shown": "show", "people": "person",
     "children": "child", "labor": "labour", "qty": "quantity", "dept": "department",
     "amt": "amount", "hrs": "hour", "mins": "minute", "delivery": "deliver", "won": "win",
-    "deliveries": "deliver", "driven": "drive", "drove": "drive",
+    "deliveries": "deliver", "failure": "fail", "failures": "fail",
+    "driven": "drive", "drove": "drive",
 }  # fmt: skip
 
 MONEY = """cost price amount spend pay expense fee charge revenue sales value total worth income

@@ -52,6 +52,7 @@ BY_REGION = by("region", ORDERS)
 QUESTIONS = {
     # Counts
     "How many orders are late?": 137,
+    "How many of the 400 orders arrived late?": 137,
     "how many orders do we have": 400,
     "What's the total number of cancelled orders?": count(ORDERS, status="cancelled"),
     "How many cancellations were there?": count(ORDERS, status="cancelled"),
@@ -177,6 +178,9 @@ QUESTIONS = {
     "What was the most expensive order?": top(by("order_id", ORDERS, "amount_usd")),
     # Shares, lists and groups
     "What percentage of orders are late?": 34.25,
+    "What is the cancellation rate of orders in the East?": 100
+    * count(ORDERS, region="East", status="cancelled")
+    / BY_REGION["East"],
     "What share of North orders were cancelled?": 100
     * count(ORDERS, region="North", status="cancelled")
     / BY_REGION["North"],
@@ -226,6 +230,7 @@ async def test_a_question_is_computed_over_the_whole_table(firm, question):
         ("How many orders were above the average amount?", "above"),
         ("What is the average age of staff?", "age"),
         ("How many trips were not in the rain?", "not"),
+        ("How long do I have to pay for an order?", ""),
         ("What is the capital of Norway?", ""),
         ("How many invoices were sent in March?", ""),
     ],

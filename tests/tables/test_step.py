@@ -91,6 +91,23 @@ async def test_a_value_typed_in_several_ways_is_one_value(firm, tmp_path):
         assert (await firm.ask(question, collection=tmp_path.name)).value == value
 
 
+async def test_a_month_kept_as_text_and_revenue_beside_a_price(firm, tmp_path):
+    text = "Month,Unit price,Revenue\nJan,2,40\nJan,3,9\nFeb,2,10\n"
+    await ingest(firm, tmp_path, {"sales.csv": text})
+    assert (await firm.ask("Total sales in January?", collection=tmp_path.name)).value == "49"
+
+
+async def test_a_log_that_is_not_named_is_doubted_beside_another_table(firm, tmp_path):
+    files = {
+        "complaints.csv": "ref,shop,visitors\nC1,Ash,4\nC2,Ash,3\n",
+        "review.md": "# Review\n\n| Shop | Visitors |\n|-|-|\n| Ash | 900 |\n| Elm | 700 |\n",
+    }
+    await ingest(firm, tmp_path, files)
+    assert (await firm.ask("Total visitors at Ash?", collection=tmp_path.name)).confidence < 0.42
+    named = await firm.ask("Total visitors in complaints at Ash?", collection=tmp_path.name)
+    assert (named.value, named.confidence) == ("7", 0.95)
+
+
 async def test_names_and_values_stay_text_in_the_query(firm, tmp_path):
     text = 'firm,"fee ""net"""\nO\'Dell; DROP TABLE x --,4\nAsh,5\n'
     await ingest(firm, tmp_path, {"fees.csv": text})
