@@ -125,20 +125,34 @@ class Change:
         select = documents.select().where(documents.c[column] == value).limit(limit)
         return [row for row in self._connection.execute(select) if row.id is not None]
 
-    def relabel(self, file: Row, groups: str | None, metadata: str | None) -> None:
-        """Give a file and its documents other groups or metadata; None keeps what they have."""
+    def relabel(self, file: Row, groups: str | None, metadata: str | None, widen: bool) -> None:
+        """Give a file and its documents other groups or metadata; None keeps what they have.
+
+        Unless it may `widen`, nobody gains a document: the new groups are meant for contents that
+        have yet to replace these.
+        """
         if groups in (None, file.groups) and metadata in (None, file.metadata):
             return
         metadata = metadata or file.metadata
         self.update_file(file.id, groups=groups or file.groups, metadata=metadata)
-        rows = [
-            _at(row)
-            | {"groups": groups or row.groups, "changed": self._version}
-            | {"metadata": _combined(row.own_metadata, metadata, file.name)}
-            for row in self.documents_where("file_id", file.id)
-        ]
+        rows = []
+        for row in self.documents_where("file_id", file.id):
+            held = groups or row.groups
+            combined = _combined(row.own_metadata, metadata, file.name)
+            held = held if widen else _narrowed(row.groups, held)
+            rows.append(_at(row) | {"groups": held, "metadata": combined, "changed": self._version})
         self._update_slots(rows)
         self._relabelled |= bool(rows)
+
+    def apply_groups(self, file: Row) -> None:
+        """Give all of a file's documents the groups that the file was given."""
+        if file.groups is not None:
+            behind = (documents.c.file_id == file.id, documents.c.groups != file.groups)
+            update = documents.update().where(*behind)
+            result = self._connection.execute(
+                update.values(groups=file.groups, changed=self._version)
+            )
+            self._relabelled |= bool(result.rowcount)
 
     def add(
         self, entry: SegmentEntry, contents: Sequence[tuple[Document, str, Row | None, str]]
@@ -237,3 +251,10 @@ def _at(row: Row) -> dict[str, Any]:
 
 def _combined(own: str, given: str, source: str) -> str:
     return canonical({"source": source} | json.loads(own) | json.loads(given))
+
+
+def _narrowed(old: str, new: str) -> str:
+    if old == "[]":
+        return new
+    both = set(json.loads(old)) & set(json.loads(new))
+    return canonical(sorted(both)) if both else old

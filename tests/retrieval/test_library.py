@@ -116,6 +116,16 @@ async def test_ingesting_again_without_groups_never_opens_a_document(site, meanw
     assert await site.ids("salaries") == ["pay"]
 
 
+async def test_wider_groups_wait_for_the_contents_that_they_came_with(site):
+    await site.add({"r.jsonl": {"a": "Secret terms.", "b": "Plain terms."}}, groups=["hr"])
+    assert (await site.library.ingest([site.write("r.jsonl", "{")], groups=[])).failed
+    assert await site.ids("terms") == []
+    await site.add({"r.jsonl": {"a": "Redacted terms.", "b": "Plain terms."}}, groups=[])
+    assert sorted(await site.ids("terms")) == ["a", "b"]
+    assert (await site.library.ingest([site.write("r.jsonl", "{")], groups=["hr"])).failed
+    assert await site.ids("terms") == []
+
+
 async def test_a_restricted_document_is_out_of_an_outsiders_reach(any_store_site):
     site = any_store_site
     files = {"budget.csv": "project,budget\nHeron,900\nTern,40\n", "r.jsonl": {"x": "Secret."}}

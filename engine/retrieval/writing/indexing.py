@@ -135,6 +135,7 @@ class Indexer:
                 # Another writer may have taken or deleted a record that seemed unchanged.
                 digest = source.digest if ids <= {row.id for row in rows} else None
                 change.update_file(source.file_id, status="indexed", error=None, digest=digest)
+                change.apply_groups(files[source.file_id])
         change.remove(removed)
         return [row.id for row in removed]
 

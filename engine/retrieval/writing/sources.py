@@ -136,7 +136,7 @@ def claim(
             file = _for_new_path(change, source, row, groups is None, warnings)
         source.file_id, source.name = file.id, file.name
         source.unchanged = source.digest == file.digest and file.status == "indexed"
-        change.relabel(file, groups, metadata)
+        change.relabel(file, groups, metadata, widen=source.unchanged)
         if source.error:
             change.update_file(file.id, status="failed", error=source.error)
         elif not source.unchanged and (file.status, file.digest) != ("pending", None):
