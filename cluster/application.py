@@ -22,7 +22,7 @@ from manyhop.engine.settings import Settings
 
 NAME = "manyhop"
 
-_LOGGING = {"encoding": "JSON", "log_level": "WARNING", "enable_access_log": False}
+_LOGGING = {"log_level": "WARNING", "enable_access_log": False}
 # Replicas queue and batch for themselves, and the coordinator admits. A limit here would only
 # leave capacity idle between calls.
 _UNLIMITED = 10_000
@@ -68,7 +68,8 @@ def _options(role: str, size: Size, settings: Settings) -> dict[str, Any]:
         "graceful_shutdown_wait_loop_s": 0.1,
         "graceful_shutdown_timeout_s": settings.server.drain_s + 5,
         "max_constructor_retry_count": 3,
-        "logging_config": _LOGGING,
+        # A replica's warnings are of slow probes. The controller's, of replicas replaced, are kept.
+        "logging_config": _LOGGING | {"log_level": "ERROR"},
     }
     if role != "gateway":
         router = "manyhop.actors.routing.ShortestQueue"
@@ -128,9 +129,8 @@ def drain(settings: Settings) -> None:
         return  # What is left resumes from its log at the next start.
 
 
-def stop() -> None:
-    """Remove the application, and Serve too unless the cluster has others."""
-    if set(serve.status().applications) - {NAME}:
-        serve.delete(NAME)
-    else:
+def stop(leave_cluster_clean: bool) -> None:
+    """Remove the application. A cluster that stays up also loses Serve, unless others use it."""
+    serve.delete(NAME)
+    if leave_cluster_clean and not serve.status().applications:
         serve.shutdown()

@@ -11,7 +11,7 @@ spec:
   serveConfigV2: |
     proxy_location: EveryNode
     http_options: {host: 0.0.0.0, port: 8000}
-    logging_config: {encoding: JSON, log_level: WARNING, enable_access_log: false}
+    logging_config: {log_level: WARNING, enable_access_log: false}
     applications:
       - name: manyhop
         import_path: manyhop.serving.server:application

@@ -55,7 +55,7 @@ def running(
             require_room(settings, hardware)
         bound = application.bind(settings, Gateway, models, hardware)
         with contextlib.ExitStack() as stack:
-            stack.callback(application.stop)
+            stack.callback(application.stop, leave_cluster_clean=address is not None)
             application.start(bound, host, port, progress)
             url = _url(host, port)
             _wait_until_ready(url)
