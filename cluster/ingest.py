@@ -2,6 +2,7 @@
 
 import asyncio
 import tempfile
+import warnings
 from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -85,6 +86,8 @@ class RayWorkers:
 def _dataset(rows: list[dict[str, Any]], per_task: int) -> Any:
     import ray
 
+    # Ray Data retries a crashing task for ever, and has no other way yet to cap that.
+    warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")
     dataset = ray.data.from_items(rows, override_num_blocks=-(-len(rows) // per_task))
     dataset.context.enable_progress_bars = False
     return dataset
