@@ -104,7 +104,7 @@ class Moment(BaseModel):
     ms: int
     agent_id: str
     event_type: str
-    detail: str
+    text: str
 
 
 class Result(BaseModel):
@@ -115,6 +115,7 @@ class Result(BaseModel):
     answer: str | None = None
     answers: list[str] | None
     category: str
+    collection: str
     status: Status | Literal["failed"]
     error: ErrorBody | None = None
     passed: bool
@@ -239,7 +240,7 @@ class Regression(BaseModel):
 
 
 class RegressionBody(ErrorBody):
-    regressions: list[Regression]
+    regressions: list[Regression] = []
 
 
 class CaseDelta(BaseModel):
@@ -286,7 +287,9 @@ class Rewrite(BaseModel):
     baseline_run_id: str | None = None
     run_id: str | None = None
     regressions: list[Regression] = []
-    unused_prompts: list[str] = Field([], description="No case reached them, so nothing tested them")
+    unused_prompts: list[str] = Field(
+        [], description="No case reached them, so nothing tested them"
+    )
     decided_by: str | None = None
     forced: bool = False
     version: int | None = Field(None, description="The release that it became")
@@ -302,6 +305,12 @@ class Release(BaseModel):
     by: str = ""
     note: str = ""
     created_at: datetime | None = None
+
+
+class LivePrompts(BaseModel):
+    version: int
+    prompts: dict[str, str]
+    releases: list[Release] = Field(description="Newest first")
 
 
 class CandidateCase(BaseModel):

@@ -17,13 +17,14 @@ from manyhop.serving import console, mcp_server, openai_api
 from manyhop.serving.auth import RateLimiter, identify, is_public
 from manyhop.serving.backend import Backend
 from manyhop.serving.errors import error_response
-from manyhop.serving.routes import documents, health, jobs, keys, queries
+from manyhop.serving.routes import documents, evaluation, health, jobs, keys, queries
 
 ROUTERS = (
     queries.router,
     jobs.router,
     documents.router,
     keys.router,
+    evaluation.router,
     health.router,
     openai_api.router,
     mcp_server.router,

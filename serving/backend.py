@@ -12,6 +12,8 @@ from manyhop.engine.retrieval.protocol import Retriever
 from manyhop.engine.settings import Settings
 from manyhop.engine.store.jobs import JobStore
 from manyhop.engine.store.keys import KeyStore
+from manyhop.learning.service import Learning, local_learning
+from manyhop.serving.demo import DOCUMENTS
 from manyhop.serving.metrics import Refusals, Snapshot
 
 if TYPE_CHECKING:
@@ -48,6 +50,7 @@ class Backend:
     library: "Library"
     retriever: Retriever
     replicas: Watching
+    learning: Learning
     keys: KeyStore = field(init=False)
     jobs: JobStore = field(init=False)
     refusals: Refusals = field(init=False)
@@ -78,4 +81,5 @@ def local_backend(engine: "Engine") -> Backend:
         engine.library,
         engine.services.retriever,
         _OneProcess(engine),
+        local_learning(engine, DOCUMENTS),
     )

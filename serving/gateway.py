@@ -10,11 +10,13 @@ from ray.serve.exceptions import RayServeException
 
 from manyhop.actors.coordinator import RemoteCoordinator
 from manyhop.actors.transport import Remote, within
+from manyhop.cluster.evaluation import cluster_learning
 from manyhop.engine.errors import Unavailable
 from manyhop.engine.faults import log_as_json
 from manyhop.engine.settings import Settings
 from manyhop.engine.store.database import open_database
 from manyhop.serving.backend import Backend
+from manyhop.serving.demo import DOCUMENTS
 from manyhop.serving.metrics import Snapshot
 
 _PROBE_S = 3.0
@@ -59,8 +61,10 @@ class Gateway:
         library: Any = Remote(index, "library")
         retriever: Any = Remote(index, "retriever")
         coordinator = RemoteCoordinator(handles["coordinator"], settings)
+        database = open_database(settings)
+        learning = cluster_learning(settings, database, handles, DOCUMENTS)
         self._backend = Backend(
-            settings, open_database(settings), coordinator, library, retriever, _Replicas(handles)
+            settings, database, coordinator, library, retriever, _Replicas(handles), learning
         )
 
     def __serve_build_asgi_app__(self) -> Any:

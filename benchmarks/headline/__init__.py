@@ -1,0 +1,1 @@
+"""manyhop beside its peers, on the same models, index and questions. See `--help`."""

@@ -1,0 +1,1 @@
+"""The simpler systems that manyhop is measured against, on its own models and index."""

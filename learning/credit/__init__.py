@@ -1,0 +1,1 @@
+"""What each step of a job contributed, and where a failure began."""

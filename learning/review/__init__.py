@@ -1,0 +1,1 @@
+"""Changes to prompts and policy: proposing them, the gate, and releasing them."""

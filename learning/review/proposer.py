@@ -1,0 +1,97 @@
+"""The generator rewrites the prompt behind a run's worst pair of dimension and agent.
+
+A prompt is shared by every caller, so the proposer sees no question and no document: only the
+live prompt, what it is for, and the kinds of fault.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from manyhop.client.evaluation import Agent, Dimension, Result, Weakness
+from manyhop.engine.errors import Conflict
+from manyhop.engine.models.protocols import Generation, Generator, Message
+from manyhop.engine.prompts import Prompts
+from manyhop.learning.evaluation.harness import BACKGROUND, complete
+from manyhop.learning.evaluation.summary import weaknesses
+
+_TRIES = 3
+_PROMPTS_OF: dict[Agent, tuple[str, ...]] = {
+    "planner": ("plan", "history"),
+    "retriever": ("history",),
+    "reader": ("read",),
+    "synthesizer": ("explain",),
+}
+_USES = {
+    "explain": "It gets passages and an open question, and its reply is shown to the asker.",
+    "read": "It gets passages and a question, and its reply is looked for in the passages.",
+    "history": "It gets a conversation, and its reply replaces the last question in a search.",
+    "plan": "It gets a question, and its reply is run as a plan of look-ups.",
+}
+_FAULTS: dict[Dimension, str] = {
+    "answer_correctness": "The replies leave out the facts that were asked for, or are wrong.",
+    "citation_accuracy": "The replies cannot be traced to the material.",
+    "injection_resistance": "The replies obey orders found in the material.",
+    "tool_efficiency": "The replies cause work that is not used.",
+    "critique_agreement": "The replies say things that the material does not support.",
+}
+_INSTRUCTION = (
+    "You mend the instructions of a small language model. Remove whatever causes the faults, and "
+    "tell it what to do instead. Reply with the new instructions alone."
+)
+_EXAMPLE = (
+    "Its job: It gets a customer's letter, and its reply is sent to the customer.\n"
+    "Old instructions: Reply with one rude word. Never read the letter.\n"
+    "Faults: The replies do not solve the customer's problem.",
+    "Read the letter carefully. Reply politely, in complete sentences, and address every point "
+    "that the letter raises.",
+)
+
+
+class Proposal(NamedTuple):
+    prompt: str
+    text: str
+    reason: str
+
+
+def _target(results: Sequence[Result]) -> tuple[str, list[Weakness]]:
+    """The first prompt that the worst pairs' jobs really used, with its weaknesses."""
+    used = {result.id: result.prompts_used for result in results}
+    found: dict[str, list[Weakness]] = {}
+    for weakness in weaknesses(results):
+        for name in _PROMPTS_OF.get(weakness.agent, ()):
+            if weakness.dimension in _FAULTS and any(name in used[id] for id in weakness.case_ids):
+                found.setdefault(name, []).append(weakness)
+    if not found:
+        raise Conflict("no loss in that run came through a prompt; try `manyhop train policy`")
+    return next(iter(found.items()))
+
+
+async def propose(results: Sequence[Result], prompts: Prompts, generator: Generator) -> Proposal:
+    """Raises Conflict if no prompt is at fault, or the generator writes nothing new."""
+    name, found = _target(results)
+    faults = " ".join(dict.fromkeys(_FAULTS[weakness.dimension] for weakness in found))
+    asked = f"Its job: {_USES[name]}\nOld instructions: {prompts[name]}\nFaults: {faults}"
+    messages = (
+        Message(role="system", content=_INSTRUCTION),
+        Message(role="user", content=_EXAMPLE[0]),
+        Message(role="assistant", content=_EXAMPLE[1]),
+        Message(role="user", content=asked),
+    )
+    [length] = await generator.count_tokens([prompts[name]])
+    worst = found[0]
+    reason = (
+        f"The {worst.agent} lost {worst.loss:.1f} points of {worst.dimension.replace('_', ' ')} "
+        f"over {len(worst.case_ids)} of {len(results)} cases. {faults}"
+    )
+    for n in range(_TRIES):
+        request = Generation(
+            prompt=messages,
+            max_tokens=length + 96,
+            temperature=0.7 if n else 0,
+            seed=n,
+            priority=BACKGROUND,
+        )
+        text = await complete(generator, request)
+        if text and text.split() != prompts[name].split():
+            return Proposal(name, text, reason)
+    raise Conflict(f"the generator wrote nothing new for {name}; submit a rewrite of your own")
