@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import typer
 
+from manyhop.serving.cli import doctor, documents, eval, keys, prompts, questions, service, train
 from manyhop.serving.cli.common import one_line
 
 INSTALL = "pip install 'manyhop[cpu]' (or 'manyhop[gpu]')"
@@ -20,21 +21,30 @@ def build() -> typer.Typer:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-
-    @app.callback()
-    def root() -> None: ...
-
+    for commands in (service.app, documents.ingest_app, questions.app, eval.app, doctor.app):
+        app.add_typer(commands)
+    app.add_typer(documents.app, name="documents")
+    app.add_typer(keys.app, name="keys")
+    app.add_typer(prompts.app, name="prompts")
+    app.add_typer(prompts.cases_app, name="cases")
+    app.add_typer(train.app, name="train")
     return app
 
 
 def _cause(error: Exception) -> str:
+    from pydantic import ValidationError
+
+    from manyhop.client import ClientError
     from manyhop.engine.errors import ManyhopError
 
     if isinstance(error, ExceptionGroup):
         return _cause(error.exceptions[0])
     if isinstance(error, ModuleNotFoundError) and not (error.name or "").startswith("manyhop"):
         return f"this command needs the service, and {error.name} is missing: {INSTALL}"
-    if isinstance(error, ManyhopError | OSError):
+    if isinstance(error, ValidationError):
+        problem = error.errors()[0]
+        return f"{'.'.join(map(str, problem['loc'])) or error.title}: {problem['msg']}"
+    if isinstance(error, ManyhopError | ClientError | OSError):
         return str(error)
     return f"{type(error).__name__}: {error} (PYTHONDEVMODE=1 shows the traceback)"
 
@@ -60,6 +70,6 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
-    # The models' libraries draw bars of their own, which would tear ours.
+    # Its advice is for those who write models, and would tear our progress bars.
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     sys.exit(run(sys.argv[1:]))

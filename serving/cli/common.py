@@ -75,6 +75,14 @@ class Run:
         self.out = _console(sys.stdout)
         self.err = _console(sys.stderr)
 
+    def require_store(self) -> None:
+        """For a command that only reads, and so should not create a mistyped folder."""
+        from manyhop.engine.errors import NotFound
+
+        data = self.settings.data
+        if not self.settings.store.url and not (data / "store.db").exists():
+            raise NotFound(f"{data} holds no index; run `manyhop ingest PATH`, or give --data")
+
     def emit(self, value: Any, text: "RenderableType | None") -> None:
         """Prints the result: `value` (plain data or pydantic models) under --json, else `text`."""
         if self.json:
@@ -118,11 +126,16 @@ class Run:
             yield report
 
     @contextlib.contextmanager
-    def waiting(self, task: str) -> Iterator[None]:
-        """A spinner, for long work that reports no progress."""
-        with self.progress() as report:
-            report(task, 0, None)
-            yield
+    def waiting(self, task: str) -> Iterator[Callable[[str], None]]:
+        """A spinner, for work with no total. It yields a function that names the next stage."""
+        from rich.text import Text
+
+        if not self.err.is_terminal:
+            self.note(task)
+            yield self.note
+            return
+        with self.err.status(Text(one_line(task))) as status:
+            yield lambda stage: status.update(Text(one_line(stage)))
 
 
 def _shared_options(

@@ -1,0 +1,58 @@
+"""Options that several commands take, and the checks of their values."""
+
+import json
+import re
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from manyhop.client.types import Filter, Scalar
+
+Collection = Annotated[str, typer.Option(metavar="NAME", help="The set of documents.")]
+Url = Annotated[
+    str | None,
+    typer.Option(
+        envvar="MANYHOP_URL",
+        show_envvar=True,
+        help="Use a running service, with the key in MANYHOP_API_KEY.",
+    ),
+]
+Address = Annotated[
+    str | None, typer.Option(metavar="HOST:PORT", help="Join this Ray cluster, or `auto`.")
+]
+Filters = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--filter", metavar="KEY=VALUE", help="Only documents with this metadata. Repeatable."
+    ),
+]
+
+
+def _pairs(texts: list[str] | None, option: str) -> list[tuple[str, "Scalar"]]:
+    """A value is a number or truth value only if JSON writes it the same way, so 007 stays text."""
+    pairs: list[tuple[str, Scalar]] = []
+    for text in texts or []:
+        key, equals, value = (part.strip() for part in text.partition("="))
+        if not key or not equals or key.startswith("{"):
+            raise typer.BadParameter(f"write KEY=VALUE, not {text!r}", param_hint=option)
+        typed: Any = value
+        if re.fullmatch(r"true|false|-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?", value):
+            typed = json.loads(value) if json.dumps(json.loads(value)) == value else value
+        pairs.append((key, typed))
+    return pairs
+
+
+def parse_metadata(texts: list[str] | None) -> dict[str, "Scalar"] | None:
+    pairs = _pairs(texts, "--metadata")
+    if len(dict(pairs)) < len(pairs):
+        raise typer.BadParameter("a key can have only one value", param_hint="--metadata")
+    return dict(pairs) or None
+
+
+def parse_filter(texts: list[str] | None) -> "Filter | None":
+    """A key that is given twice matches either value."""
+    wanted: dict[str, list[Scalar]] = {}
+    for key, value in _pairs(texts, "--filter"):
+        wanted.setdefault(key, []).append(value)
+    return {**wanted} or None
