@@ -13,6 +13,7 @@ from manyhop.engine.models import loading
 from manyhop.engine.models.protocols import Generation, Piece
 from manyhop.engine.retrieval.index import open_index
 from manyhop.engine.retrieval.library import Library
+from manyhop.engine.retrieval.writing.workers import Workers
 from manyhop.engine.services import Services
 from manyhop.engine.settings import Settings
 from manyhop.engine.store.database import open_database
@@ -67,8 +68,10 @@ class Engine:
 
 
 @asynccontextmanager
-async def open_engine(settings: Settings, models: Any = loading) -> AsyncIterator[Engine]:
-    """`models` has the four `load_*` functions.
+async def open_engine(
+    settings: Settings, models: Any = loading, workers: Workers | None = None
+) -> AsyncIterator[Engine]:
+    """`models` has the four `load_*` functions; `workers` parse and embed for the library.
 
     The coordinator leaves other processes' jobs alone unless you await its `start`.
     """
@@ -85,7 +88,7 @@ async def open_engine(settings: Settings, models: Any = loading) -> AsyncIterato
         stack.callback(database.dispose)
         for model in lazy:
             stack.push_async_callback(model.aclose)
-        library = Library(settings, database, embedder)
+        library = Library(settings, database, embedder, workers)
         stack.push_async_callback(library.aclose)
         index = open_index(settings, database, embedder)
         services = Services(settings, generator, planner, verifier, index)

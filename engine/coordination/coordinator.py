@@ -7,6 +7,7 @@ from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing, suppress
 from dataclasses import replace
 from functools import partial
+from random import Random
 from typing import Self
 
 import sqlalchemy as sa
@@ -16,17 +17,20 @@ from manyhop.engine.access import Caller, Scope
 from manyhop.engine.coordination import events as ev
 from manyhop.engine.coordination.attempts import Stages
 from manyhop.engine.coordination.driver import Driver, Run
+from manyhop.engine.coordination.job import Log
 from manyhop.engine.coordination.journal import Journal, replay
 from manyhop.engine.coordination.meter import Meter
 from manyhop.engine.coordination.metered import metered
 from manyhop.engine.coordination.stages import STAGES, search, versions
 from manyhop.engine.coordination.upkeep import Upkeep
 from manyhop.engine.errors import ManyhopError, Overloaded, Unavailable
+from manyhop.engine.exploration import Tally, explored
 from manyhop.engine.faults import logger
 from manyhop.engine.hashing import digest
 from manyhop.engine.overrides import Overrides
 from manyhop.engine.services import Services
 from manyhop.engine.settings import Settings
+from manyhop.engine.store.credits import CreditStore
 from manyhop.engine.store.job_tables import STORE_IS_DOWN
 from manyhop.engine.store.jobs import JobStore
 from manyhop.engine.store.leases import Leases
@@ -62,8 +66,10 @@ class Coordinator:
         stages: Stages = STAGES,
         clock: Callable[[], float] = time.time,
     ) -> None:
+        self._clock = clock
         self._releases = ReleaseStore(database)
         self.overrides = self._releases.live()
+        self._credits, self._tallies = CreditStore(database), dict[str, Tally]()
         self._services, self._settings = services, services.settings.scheduler
         self._versions = versions(services.settings)
         load_tools(services.settings.planner)  # A misspelt tool stops the start, not a job.
@@ -152,9 +158,10 @@ class Coordinator:
         async with aclosing(events):
             return [event async for batch in events for event in batch]
 
-    async def pinned(self, scope: Scope) -> tuple[Settings, str]:
-        """The settings as configured, and the version of the index."""
-        return self._services.settings, (await self._services.retriever.catalog(scope)).version
+    async def pinned(self, scope: Scope) -> tuple[Settings, dict[str, str]]:
+        """The settings as configured, and the versions of the models and the index."""
+        catalog = await self._services.retriever.catalog(scope)
+        return self._services.settings, self._versions | {"index": catalog.version}
 
     async def search(self, request: SearchRequest, caller: Caller) -> SearchResponse:
         scope = caller.scope(request.collection, request.filter)
@@ -177,13 +184,7 @@ class Coordinator:
         room = max(self._settings.max_jobs - self.load, 0)
         claimed = await self._journal.call(self._leases.claim, room, set(self._driver.runs))
         for job_id, lease in claimed:
-            state = replay(await self._journal.call(self._jobs.events, job_id))
-            if stale := self._driver.runs.get(job_id):
-                self._driver.let_go(stale)
-            pinned = Overrides(prompts=state.request.prompts, settings=state.request.settings)
-            run = Run(job_id, lease, self._services_with(pinned), _WATCHED_LINGER_S)
-            self._driver.resume(run, state)
-            logger.info("job resumed", extra={"job_id": job_id})
+            self._resume(await self._journal.call(self._jobs.events, job_id), lease)
         return len(claimed)
 
     async def drain(self, timeout_s: float | None = None) -> None:
@@ -223,6 +224,8 @@ class Coordinator:
         watched: bool,
     ) -> Run | None:
         """None if this coordinator holds the job already."""
+        if overrides is None and not priority:
+            overrides = explored(self.overrides, self._services.settings, self._tallies, Random())
         settings, overrides = self._settings, overrides or self.overrides
         if job_id in self._driver.runs:
             return None
@@ -252,6 +255,23 @@ class Coordinator:
         )
         self._driver.start(run, request)
         return run
+
+    def _resume(self, log: list[Event], lease: int) -> None:
+        job_id = log[0].job_id
+        if stale := self._driver.runs.get(job_id):
+            self._driver.let_go(stale)
+        try:
+            state = replay(log)
+            pinned = Overrides(prompts=state.request.prompts, settings=state.request.settings)
+            run = Run(job_id, lease, self._services_with(pinned), _WATCHED_LINGER_S)
+        except Exception:
+            # Another release wrote it. Left alone, it would be claimed again for ever.
+            logger.exception("cannot resume a job", extra={"job_id": job_id})
+            end = ev.JobFailed(error_code=Unavailable.code, message="the job could not be resumed")
+            self._journal.append(Log(job_id, len(log) + 1, self._clock(), end, ""), lease, 0)
+            return
+        self._driver.resume(run, state)
+        logger.info("job resumed", extra={"job_id": job_id})
 
     def _services_with(self, overrides: Overrides) -> Services:
         services = self._services
@@ -290,13 +310,17 @@ class Coordinator:
     async def _next_batch(self, run: Run, is_first: bool) -> list[Event] | None:
         """Until its first event is stored, nothing could resume a job, so it can be refused."""
         assert run.batches
-        patience_s = _STORE_PATIENCE_S + (0 if is_first else run.state.request.deadline_s)
-        try:
-            async with asyncio.timeout(patience_s):
-                batch = await run.batches.get()
-        except TimeoutError:
-            self._driver.fail(run, Unavailable.code, "the store is not answering")
-            raise Unavailable("the store is not answering") from None
+        waited_s = 0
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_STORE_PATIENCE_S):
+                    batch = await run.batches.get()
+                    break
+            waited_s += _STORE_PATIENCE_S
+            is_late = waited_s > run.state.request.deadline_s + _STORE_PATIENCE_S
+            if is_late or (is_first and self._journal.is_stalled):
+                self._driver.fail(run, Unavailable.code, "the store is not answering")
+                raise Unavailable("the store is not answering")
         if batch is None and self._is_closed:
             raise Unavailable(f"the coordinator shut down; another will resume job {run.id}")
         return batch
@@ -326,6 +350,8 @@ class Coordinator:
             self._upkeep.keep(self._journal.run())
             self._upkeep.repeat(self._tend_leases, self._settings.lease_s / 10)
             self._upkeep.repeat(self._read_release, _RELEASE_PERIOD_S)
+            if (evaluation := self._services.settings.evaluation).exploration:
+                self._upkeep.repeat(self._read_tallies, evaluation.credit_period_s)
 
     async def _tend_leases(self) -> None:
         runs = self._driver.runs
@@ -338,6 +364,9 @@ class Coordinator:
 
     async def _read_release(self) -> None:
         self.overrides = await asyncio.to_thread(self._releases.live)
+
+    async def _read_tallies(self) -> None:
+        self._tallies = await asyncio.to_thread(self._credits.tallies)
 
 
 def _error(code: str, message: str) -> ManyhopError:

@@ -118,6 +118,7 @@ class Driver:
         """It only ever moves earlier, since a wake-up with nothing to do is harmless."""
         loop = asyncio.get_running_loop()
         when = loop.time() + self._scheduler.next_wake(run.id) - self._clock()
+        when += 1e-6  # Rounding must not make it early.
         if run.timer is None or when < run.timer.when() - 0.001:
             if run.timer:
                 run.timer.cancel()

@@ -211,6 +211,7 @@ class ContextTrimmed(JobEvent):
 
     limit_tokens: int
     prompt_tokens: int
+    reply_tokens: int
     left_out: tuple[str, ...] = ()
     compressed: tuple[str, ...] = ()
     attempt: int = 0

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from manyhop.engine.coordination import events as ev
 from manyhop.engine.coordination.state import JobState
-from manyhop.engine.reasoning.types import Finding, Outcome, Remedy, Step
+from manyhop.engine.reasoning.types import PLANNER, Finding, Outcome, Remedy, Step
 from manyhop.engine.settings import Settings
 
 
@@ -17,6 +17,8 @@ class Log(NamedTuple):
     id: int
     at: float
     event: ev.JobEvent
+    subject: str
+    """The text of the step that it is about, or else the question."""
     latency_s: float | None = None
     """Of the attempt, or the job, that the event ends."""
 
@@ -67,7 +69,9 @@ class Job:
                 self.out.append(Cancel(self.id, attempt))
         if event is state.end:
             latency_s = self.now - state.started
-        self.out.append(Log(self.id, state.last_event, self.now, event, latency_s))
+        node = state.nodes.get(getattr(event, "step_id", PLANNER))
+        subject = node.step.text if node else state.request.query.query
+        self.out.append(Log(self.id, state.last_event, self.now, event, subject, latency_s))
         if own in state.calls and own not in before:
             self.out.append(Start(self.id, own))
 

@@ -44,7 +44,7 @@ def to_wire(log: Log) -> Event:
         timestamp=datetime.fromtimestamp(log.at, UTC),
         agent_id=_AGENTS.get(type(event), agent),
         data=data,
-        input_hash=data.get("input_hash") or digest((log.job_id, step_id, data.get("attempt"))),
+        input_hash=data.get("input_hash") or digest(log.subject),
         output_hash=data["output_hash"] if is_call else digest(data),
         latency_ms=data.get("latency_ms", latency_ms),
         token_count=data["input_tokens"] + data["output_tokens"] if is_call else None,
@@ -70,7 +70,7 @@ class Journal:
     def __init__(self, leases: Leases, written: Callable[[str, list[Event] | None], None]) -> None:
         self._leases, self._written = leases, written
         self._pending: dict[tuple[str, int], list[Log]] = {}
-        self._due = asyncio.Event()
+        self._due, self._writing = asyncio.Event(), asyncio.Lock()
         self._timer: asyncio.TimerHandle | None = None
         # One thread, so that our writes neither lock each other out nor queue behind a model.
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="journal")
@@ -97,12 +97,13 @@ class Journal:
             await self.flush()
 
     async def flush(self) -> None:
-        if self._timer:
-            self._timer.cancel()
-        self._due.clear()
-        batch, self._pending, self._timer = self._pending, {}, None
-        if batch:
-            await self._write(batch)
+        async with self._writing:  # A later batch may not overtake one that is being retried.
+            if self._timer:
+                self._timer.cancel()
+            self._due.clear()
+            batch, self._pending, self._timer = self._pending, {}, None
+            if batch:
+                await self._write(batch)
 
     async def _write(self, batch: dict[tuple[str, int], list[Log]]) -> None:
         while True:

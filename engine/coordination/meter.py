@@ -85,6 +85,7 @@ class Meter(Context):
     async def wait(self, watch: Watch, reply: Awaitable[T]) -> T:
         """Cancels the call and raises TimedOut once the watch is overdue."""
         loop = asyncio.get_running_loop()
+        timer: asyncio.TimerHandle
 
         def review() -> None:
             nonlocal timer

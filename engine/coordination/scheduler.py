@@ -26,7 +26,7 @@ class Scheduler:
         """Jobs with work that waits only for one of the coordinator's slots."""
 
     def start(self, job_id: str, state: JobState, policy: Policy, now: float) -> list[Instruction]:
-        self._out.append(Log(job_id, 1, state.started, state.request))
+        self._out.append(Log(job_id, 1, state.started, state.request, state.request.query.query))
         job = self.jobs[job_id] = Job(job_id, state, policy, self._out, now)
         return self._advance(job, now)
 

@@ -72,6 +72,7 @@ async def fit(
                 ContextTrimmed(
                     limit_tokens=limit,
                     prompt_tokens=tokens,
+                    reply_tokens=max_tokens,
                     left_out=tuple(part.id for part in parts[len(choice) :]),
                     compressed=tuple(part.id for part in choice if part not in parts),
                 )

@@ -24,7 +24,7 @@ _TURN_CHARS = 400
 _OPENER = re.compile(r"^(?:(?:and|ok|okay|so|also|thanks|thank you)\b[,.!]? +)+", re.I)
 _WHAT_ABOUT = re.compile(
     r"(?:(?:what|how) about|same for) (?:(in|at|for|on) )?(.{1,80}?)\W*|"
-    r"(?:(in|at|for|on) )?((?:the )?(?-i:[A-Z0-9])\S*(?: \S+){0,3}?)\W*",
+    r"(?:(in|at|for|on) )?((?:the )?(?-i:[A-Z0-9])[\w'-]*(?: [\w'-]+){0,3}?)\W*",
     re.I,
 )
 _ASKS = re.compile(

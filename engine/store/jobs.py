@@ -1,6 +1,7 @@
 """Jobs as any replica sees them. Only the coordinator that leases one appends to its log."""
 
 import asyncio
+import json
 import time
 from collections.abc import AsyncGenerator, Collection
 from datetime import UTC, datetime
@@ -14,11 +15,14 @@ from manyhop.engine.errors import NotFound
 from manyhop.engine.records import Record
 from manyhop.engine.store import job_tables as tables
 from manyhop.engine.store.counters import Total, totals
+from manyhop.engine.store.evaluation_tables import results
 from manyhop.engine.store.following import News
 from manyhop.engine.store.job_tables import events, from_row, job_quotes, jobs, quotes_in
 
 DELETED = "[deleted]"
 """What stands in a stored job where a deleted document was quoted."""
+
+_FEW = 50
 
 JobStatus = Literal["running", "complete", "failed", "cancelled"]
 
@@ -166,6 +170,22 @@ class JobStore:
             quoting = job_quotes.select().select_from(job_quotes.join(jobs))
             for row in self._rows(quoting.where(quoted, jobs.c.collection == collection)):
                 self._blank(row["job_id"], document_id)
+        self._blank_results(collection, set(document_ids))
+
+    def _blank_results(self, collection: str, gone: set[str]) -> None:
+        """An evaluation's results outlive their jobs."""
+        text, wanted = sa.cast(results.c.data, sa.Text), results.select()
+        if len(gone) <= _FEW:
+            named = (text.contains(json.dumps(id), autoescape=True) for id in gone)
+            wanted = wanted.where(sa.or_(sa.false(), *named))
+        for row in self._rows(wanted):
+            data = row["data"]
+            quotes = {s["quote"] for s in quotes_in(data) if s["document_id"] in gone} - {""}
+            if quotes and data["collection"] == collection:
+                blanked = _without(data, sorted(quotes, key=len, reverse=True))
+                key = (results.c.run_id == row["run_id"], results.c.case_id == row["case_id"])
+                with self._database.begin() as connection:
+                    connection.execute(results.update().where(*key).values(data=blanked))
 
     def _blank(self, job_id: str, document_id: str) -> None:
         log = self.events(job_id)
@@ -211,6 +231,8 @@ def _without(data: Any, quotes: list[str], field: str = "") -> Any:
         return {key: _without(value, quotes, key) for key, value in data.items()}
     if isinstance(data, list):
         return [_without(value, quotes, field) for value in data]
+    if field == "token":  # Streamed text may copy the document, a word at a time.
+        return ""
     if isinstance(data, str) and field in _PROSE:
         for quote in quotes:
             data = data.replace(quote, DELETED)

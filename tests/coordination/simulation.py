@@ -2,6 +2,7 @@
 
 import asyncio
 import selectors
+from functools import cache
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -18,20 +19,23 @@ from manyhop.engine.reasoning.types import Draft, Finding, Item
 from manyhop.engine.retrieval.protocol import Catalog
 from manyhop.engine.services import Services
 from manyhop.engine.settings import Settings
+from manyhop.engine.store import job_tables
 from manyhop.engine.store.database import metadata
 from manyhop.engine.store.jobs import JobStore
+from manyhop.engine.store.leases import Append, Leases
 
 
 class VirtualLoop(asyncio.SelectorEventLoop):
     """Jumps to the next timer when nothing is ready. Work meant for a thread runs in line."""
 
     def __init__(self):
-        self.now = 0.0
+        self.now, self.turns = 0.0, 0
         loop = self
 
         class Selector(selectors.SelectSelector):
             def select(self, timeout=None):
-                assert timeout is not None and loop.now < 2000, "the simulation hangs"
+                loop.turns += 1
+                assert timeout is not None and loop.turns < 100_000, "the simulation hangs"
                 loop.now += timeout
                 return []
 
@@ -66,10 +70,24 @@ def now():
     return asyncio.get_running_loop().time()
 
 
-def memory_database():
+@cache
+def _shared_database():
     database = sa.create_engine("sqlite://", poolclass=sa.StaticPool)
     metadata.create_all(database)
     return database
+
+
+def empty_database():
+    """The same engine each time, since a new one compiles every statement again."""
+    with _shared_database().begin() as connection:
+        for table in (
+            job_tables.jobs,
+            job_tables.events,
+            job_tables.job_quotes,
+            job_tables.counters,
+        ):
+            connection.execute(table.delete())
+    return _shared_database()
 
 
 class Reply(NamedTuple):
@@ -112,7 +130,7 @@ class World:
             moot or (lambda outcome: set()),
         )
         self.services = Services(self.settings, generator, None, verifier, self)
-        self.database = memory_database()
+        self.database = empty_database()
         self.jobs = JobStore(self.database)
         self.tasks, self.outcomes, self.running = [], [], 0
 
@@ -194,6 +212,18 @@ class World:
 
 async def log_of(coordinator, query, **options):
     return [e async for batch in coordinator.stream(query, OPERATOR, **options) for e in batch]
+
+
+def resumed_from(world, prefix):
+    async def main():
+        Leases(world.database, "dead", -1, lambda: 0).append([Append(prefix[0].job_id, 1, prefix)])
+        await asyncio.sleep(prefix[-1].timestamp.timestamp())
+        async with world.coordinator() as coordinator:
+            await coordinator.resume_orphans()
+            await coordinator.drain()
+
+    simulate(main())
+    return world.jobs.events(prefix[0].job_id)
 
 
 def timeline(log, *types):

@@ -123,6 +123,17 @@ def test_a_scarce_slot_goes_to_the_job_nearest_its_end_and_last_to_evaluation():
     assert [end(log)[0] for log in simulate(main())] == [1, 6, 5, 2]
 
 
+def test_while_a_person_waits_evaluation_makes_one_call_at_a_time():
+    async def main():
+        async with World({"slow": Reply(2, "S")}).coordinator() as coordinator:
+            jobs = [("name slow", 0), ("name [a|b|c|d|e]\njoin #1", 1)]
+            logs = (log_of(coordinator, Query(query=q), priority=p) for q, p in jobs)
+            return await asyncio.gather(*logs)
+
+    _, evaluation = simulate(main())
+    assert [at for at, _ in timeline(evaluation, "step_started")] == [0, 1, 2, 2, 2, 3]
+
+
 def test_one_running_step_makes_a_plan_sequential():
     log = World(max_running_steps=1).ask("name [a|b|c]\njoin #1")
     assert timeline(log, "step_started") == [(0, 1), (1, 2), (2, 3), (3, 4)]

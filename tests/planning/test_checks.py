@@ -93,6 +93,7 @@ def test_the_parts_of_a_many_part_question_are_joined(question, text):
         (FIRST, "complex\ndate When did Quillmere Works open?\nearliest #1\n", "one value"),
         (FIRST, "simple\ndate When did Quillmere Works open?\n", "leaves out Tarnowek"),
         (FIRST, "complex\ndate When did [Quillmere Works|Tarnowek Depot] open?\n", "nothing uses"),
+        ("What is the fee?", "complex\nnumber What is the fee?\ncalc #1 * 2\n", "the number 2"),
         (BORN, "", "no steps"),
     ],
 )
