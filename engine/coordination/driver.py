@@ -155,9 +155,10 @@ class Driver:
             self._tell(run, self._scheduler.note, note.model_copy(update=stamp))
 
         namespace = None
-        if request.query.cache and state.ready:
+        if state.ready:
             pinned = (state.ready.index_version, request.versions, request.context_budget)
-            namespace = digest((request.scope, pinned))
+            # A job that bypasses the caches still does each piece of its own work once.
+            namespace = digest((request.scope, pinned, request.query.cache or run.id))
         meter = Meter(
             self.timeouts,
             self.caches,

@@ -126,27 +126,33 @@ def _named(fault: ev.CallFailed) -> str:
 
 
 def _honest(state: JobState, draft: Draft) -> Draft:
-    """Unfinished work never passes for "not found", nor an uncorrected doubt for an answer."""
-    cause = views.limit(state)
+    """Unfinished work never passes for "not found", nor half a result for an answer."""
     if draft.status == "not_found":
-        cause = cause or next((f"{_named(f)} failed: {f.message}" for f in state.faults()), None)
+        failures = (f"{_named(fault)} failed: {fault.message}" for fault in state.faults())
+        cause = views.limit(state) or next(failures, None)
         explanation = f"Stopped early: {cause}. Nothing found until then answers the question."
-        is_unfinished = cause is not None
+    elif draft.status == "answered":
+        relied = (state.nodes[n] for n in draft.relies_on if n in state.nodes)
+        cause = next(filter(None, (_shortfall(state, node) for node in relied)), None)
+        explanation = f"Incomplete: {cause}. {draft.explanation}"
     else:
-        explanation = f"Stopped early: {cause}. {draft.explanation}"
-        relied = [state.nodes[n] for n in draft.relies_on if n in state.nodes]
-        short = set(state.cut or ())
-        is_unfinished = draft.status == "answered" and any(
-            node.left_out
-            or short.intersection((node.step.id, *(node.children or ())))
-            or any(
-                state.nodes[n].finding is None and state.nodes[n].tries.fault for n in node.needs
-            )
-            for node in relied
-        )
-    if not is_unfinished or cause is None:
+        return draft
+    if cause is None:
         return draft
     return draft.model_copy(update={"status": "partial", "explanation": explanation})
+
+
+def _shortfall(state: JobState, node: Node) -> str | None:
+    """Why the step's value is not the whole of what was asked."""
+    children = node.children or ()
+    inputs = (state.nodes[n] for n in node.needs)
+    has_failed_input = any(each.finding is None and each.tries.fault for each in inputs)
+    if node.left_out or has_failed_input or {node.step.id, *children} & set(state.cut or ()):
+        return views.limit(state)
+    missing = [state.nodes[n].step.label or "" for n in children if not state.nodes[n].usable]
+    if missing and node.step.expects != "yesno":
+        return f"nothing was found for {', '.join(missing)}"
+    return None
 
 
 def _reports(state: JobState, soft: float) -> list[StepReport]:

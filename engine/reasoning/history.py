@@ -27,6 +27,7 @@ _WHAT_ABOUT = re.compile(
     r"(?:(in|at|for|on) )?((?:the )?(?-i:[A-Z0-9])[\w'-]*(?: [\w'-]+){0,3}?)\W*",
     re.I,
 )
+_PHRASE = r"(?:(?:what|how) about )?(in|at|for|on|with|after|before) (.{1,80}?)\W*"
 _ASKS = re.compile(
     r"\b(?:who|whom|whose|what|which|when|where|why|how|is|are|was|were|do|does|did|can)\b", re.I
 )
@@ -65,11 +66,18 @@ async def standalone(
         known.append(_Exchange(asked, reply, await _short_answer(asked, reply, services)))
     if rewritten := _by_rule(question, known):
         return rewritten, ()
-    joined = f"{question} ({known[-1].question})"
+    cause = "it is unclear what it refers to"
     try:
-        return await _by_generator(question, known, services) or joined, ()
+        rewritten = await _by_generator(question, known, services)
     except ManyhopError as error:
-        return joined, (f"the follow-up was not rewritten: {error}",)
+        cause = str(error)
+    if rewritten := rewritten or _spliced(question, known[-1].question):
+        return rewritten, ()
+    # Only its names: given the whole earlier question, a planner would answer that one again.
+    names = ", ".join(_names(known[-1].question))
+    return f"{question} ({names})" if names else question, (
+        f"the follow-up was not rewritten: {cause}",
+    )
 
 
 def _exchanges(history: Sequence[Turn]) -> list[_Exchange]:
@@ -194,6 +202,15 @@ def _swapped(question: str, preposition: str | None, new: str) -> str | None:
     if len(old) == 1:
         return question.replace(old[0], new)
     return f"{question.rstrip('? ')} {preposition} {new}?" if preposition and not old else None
+
+
+def _spliced(question: str, earlier: str) -> str | None:
+    """ "And for children?" takes the place of the earlier question's own "for ...", or follows."""
+    phrase = re.fullmatch(_PHRASE, _OPENER.sub("", question), re.I)
+    if not phrase or _ASKS.search(phrase[2]):
+        return None
+    stem = re.sub(rf" {phrase[1]}(?: [\w'-]+){{1,3}}$", "", earlier.rstrip("?. "), flags=re.I)
+    return f"{stem} {phrase[1].lower()} {phrase[2]}?"
 
 
 async def _by_generator(

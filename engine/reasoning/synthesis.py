@@ -19,13 +19,13 @@ from manyhop.engine.reasoning.support import (
 from manyhop.engine.reasoning.types import Claim, Finding, Task
 from manyhop.engine.retrieval.ranking import Ranked, Ranking, search
 from manyhop.engine.services import Services
-from manyhop.engine.verification.entities import aboutness
+from manyhop.engine.verification.entities import aboutness, term_set
 
-_PASSAGES = 4
+_PASSAGES = 5
 _REPLY_TOKENS = 160
 # Of the reranker's relevance: below the first a passage is not shown to the generator, and from
 # the second its own sentences may stand in for a reply that nothing supports.
-_RELEVANT, _QUOTABLE = 0.03, 0.5
+_RELEVANT, _QUOTABLE = 0.002, 0.5
 _DECLINES = re.compile(r"^not stated|\b(?:passages?|text|context) (?:do|does)(?: not|n't)\b", re.I)
 
 
@@ -51,14 +51,28 @@ async def explain(task: Task, services: Services) -> Finding:
 
 
 def relevant(ranking: Ranking, services: Services) -> list[Ranked]:
+    """A query here may start with any word ("Describe ..."), so that capital is no name's."""
     margin = services.settings.reasoning.read_margin
     return [
         hit
         for hit in ranking.hits
         if hit.score >= _RELEVANT and hit.merit >= ranking.hits[0].merit - margin
-        if not aboutness(hit.query, hit.passage.in_context).wrong_entity
-        if sentences_of(hit.passage)
+        if not aboutness(hit.query[:1].lower() + hit.query[1:], hit.passage.in_context).wrong_entity
+        if sentences_of(hit.passage) and not _is_superseded(hit, ranking.hits)
     ]
+
+
+def _is_superseded(hit: Ranked, hits: Sequence[Ranked]) -> bool:
+    """Another document says that it replaces this one, and the query does not name this one."""
+    old = hit.passage
+    says_so = rf"\b(?:supersedes|replaces) (?:the )?\W?{re.escape(old.title)}(?!\w)"
+    return any(
+        re.search(says_so, new.in_context, re.IGNORECASE)
+        and not (old.date and new.date and new.date < old.date)
+        and not set() < term_set(old.title) - term_set(new.title) <= term_set(hit.query)
+        for new in (each.passage for each in hits)
+        if new.document_id != old.document_id
+    )
 
 
 def with_claims(finding: Finding, claims: Sequence[Claim]) -> Finding:

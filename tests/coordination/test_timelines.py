@@ -170,6 +170,13 @@ def test_a_total_over_a_list_that_was_cut_short_is_partial():
     assert "for one list" in answer["explanation"]
 
 
+def test_a_total_that_lacks_a_member_is_partial_and_names_it():
+    replies = {"all": Reply(1, ["p", "q"]), "fee p": Reply(1, "3"), "fee q": Reply(1, None)}
+    answer = World(replies).ask("list all\nnumber fee #1\nsum #2")[-1].data
+    assert (answer["status"], answer["answer"]) == ("partial", "3")
+    assert "nothing was found for q" in answer["explanation"]
+
+
 def test_work_that_cannot_change_the_answer_is_cancelled():
     def moot(outcome):
         return {PLANNER, 1, 2} if outcome.steps[DIRECT].state == "accepted" else set()

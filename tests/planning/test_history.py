@@ -64,12 +64,17 @@ async def test_a_question_that_stands_alone_is_left_as_it_is(question):
     assert await rewritten(DIRECTED, question) == (question, (), 0)
 
 
-async def test_a_generators_rewrite_is_used_only_if_it_invents_nothing():
-    joined = "and for pensioners? (What is the fee for adults?)"
-    for reply, whole in [
-        ("What is the fee for pensioners?", "What is the fee for pensioners?"),
-        ("What is the fee for children?", joined),
-        ("It is 12 euros.", joined),
-        (Unavailable("down"), joined),
-    ]:
-        assert (await rewritten(FEE, "and for pensioners?", reply))[0] == whole
+@pytest.mark.parametrize(
+    ("question", "reply", "whole", "warns"),
+    [
+        ("what about pensioners?", "What is the fee for pensioners?", None, False),
+        ("what about pensioners?", "What is the fee for children?", "what about pensioners?", True),
+        ("what about pensioners?", "It is 12 euros.", "what about pensioners?", True),
+        ("and for pensioners?", Unavailable("down"), "What is the fee for pensioners?", False),
+    ],
+)
+async def test_a_generators_rewrite_is_used_only_if_it_invents_nothing(
+    question, reply, whole, warns
+):
+    text, warnings, _ = await rewritten(FEE, question, reply)
+    assert (text, bool(warnings)) == (whole or reply, warns)

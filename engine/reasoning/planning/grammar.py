@@ -86,6 +86,8 @@ class PlanParser:
                 raise PlanError(f"line {number} names the tool {tool}, which is not registered")
         if not text.strip() or not (tool or word in _WORDS):
             raise PlanError(f"line {number} is not an answer type or operator followed by text")
+        if word in _TYPES and not re.search(r"\w", REFERENCE.sub("", text)):
+            raise PlanError(f"line {number} asks nothing")
         used = {}
         for reference in map(int, REFERENCE.findall(text)):
             if not 1 <= reference < number:
