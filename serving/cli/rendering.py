@@ -37,12 +37,20 @@ def grid(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
     return table
 
 
+def _wording(step: StepReport) -> str:
+    """Only a formula reads well with its values filled in; other operators are just named."""
+    if step.id == DIRECT:
+        return "direct search"
+    word = step.text.partition(" ")[0]
+    return one_line(word if step.kind == "operator" and word not in ("calc", "test") else step.text)
+
+
 def plan(steps: Iterable[StepReport]) -> Table:
     """A line for each step, the direct branch last."""
     table = Table.grid(padding=(0, 1))
     for step in sorted(steps, key=lambda step: (step.id == DIRECT, step.id)):
         sign, colour = _MARKS.get(step.state, ("·", "yellow"))
-        line = Text("direct search" if step.id == DIRECT else one_line(step.text), overflow="fold")
+        line = Text(_wording(step), overflow="fold")
         if step.depends_on:
             line.append(f" (after {', '.join(map(str, step.depends_on))})", "dim")
         if step.answer is not None:
@@ -102,7 +110,7 @@ class LivePlan:
             case "plan_partial" | "plan" | "steps_added":
                 for step in data["steps"]:
                     started = step["id"] in self._steps
-                    fields = ("depends_on",) if started else ("depends_on", "text")
+                    fields = ("depends_on",) if started else ("depends_on", "kind", "text")
                     self._change(step["id"], **{field: step[field] for field in fields})
             case "step_started":
                 self._change(data["step_id"], state="running", text=data["text"])

@@ -61,7 +61,8 @@ def demo(
         run.emit({"answers": answers}, "Next, your own documents: manyhop serve PATH")
         if stay:
             run.note(f"The console is at {url}; Ctrl-C stops it")
-            threading.Event().wait()
+            with contextlib.suppress(KeyboardInterrupt):
+                threading.Event().wait()
 
 
 def _demo_key(run: Run) -> str:

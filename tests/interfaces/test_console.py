@@ -6,7 +6,9 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.interfaces.recorded import CORRECTED_JOB, as_stream
+from manyhop.client import Client
+from tests.evaluation import world
+from tests.interfaces.scripted_log import CORRECTED_JOB, as_stream
 from tests.service.scripted import DOCUMENTS, ENDLESS, QUESTION
 
 pytestmark = pytest.mark.browser
@@ -233,6 +235,47 @@ def test_keys_are_created_used_and_revoked(page, server):
     press(page, "Sign out root")
     sign_in(page, server, "guest")
     expect(page.get_by_text("the key is unknown or was revoked")).to_be_visible()
+
+
+def test_a_run_is_shown_and_a_prompt_is_rejected_blocked_and_forced(page, start_server):
+    server = start_server(models=world.Models())
+    server.upload("films.jsonl", world.documents())
+    wrong = world.FILMS[0].case("wrong").model_copy(update={"answers": [MARKUP]})
+    with Client(server.url) as client:
+        run = client.evaluate([*world.OPEN_CASES, wrong], wait=True)
+        assert (client.runs(), len(client.results(run.run_id))) == ([run], 3)
+        assert client.summary().passed == 2
+
+        page.goto(f"{server.url}/#/evaluation")
+        expect(page.locator(".tiles")).to_contain_text("2 of 3")
+        expect(page.get_by_role("region", name="Dimensions")).to_contain_text("answer correctness")
+        expect(page.get_by_role("region", name="Blame").locator("tbody tr")).to_have_count(1)
+        expect(page.get_by_role("row", name=wrong.question)).to_contain_text(MARKUP)
+
+        client.propose("explain", MARKUP)
+        go(page, "Prompts")
+        expect(page.locator(".diff ins")).to_have_text(f"+{MARKUP}")
+        press(page, "Reject")
+        expect(page.get_by_text("rejected by operator")).to_be_visible()
+
+        client.propose("explain", "Reply in three words.")
+        page.reload()
+        press(page, "Approve")
+        expect(page.get_by_role("row", name="answer correctness")).to_contain_text("-66.7")
+        expect(page.get_by_role("row", name="overall")).to_contain_text("regression")
+        assert "three words" not in client.prompts()["explain"]
+        press(page, "Force this change")
+        press(page, "Force")
+        expect(page.get_by_text("Version 1 is live.")).to_be_visible()
+        assert client.prompts()["explain"] == "Reply in three words."
+        client.rollback()
+        assert "three words" not in client.prompts()["explain"]
+
+    go(page, "Evaluation")
+    press(page, "Run the built-in suite")
+    expect(page.get_by_role("region", name="Runs").locator("tbody tr").first).to_contain_text(
+        "builtin"
+    )
 
 
 def test_the_theme_follows_the_system_until_one_is_chosen(page, films):

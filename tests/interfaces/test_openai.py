@@ -74,7 +74,7 @@ def test_models_are_the_collections_that_the_key_can_see(films):
     assert [m.id for m in connect(films).models.list()] == ["default"]
     assert [m.id for m in connect(films, "board").models.list()] == ["default", "minutes"]
     assert connect(films, "board").models.retrieve("minutes").id == "minutes"
-    with pytest.raises(openai.NotFoundError, match="a model is a collection: default$"):
+    with pytest.raises(openai.NotFoundError, match=r"a model is a collection: default$"):
         connect(films).chat.completions.create(model="minutes", messages=[user("Who buys?")])
 
 

@@ -102,7 +102,7 @@ addEventListener("keydown", (event) => {
   if (question) question.select();
   else location.hash = "#/ask";
 });
-addEventListener("hashchange", show);
+addEventListener("hashchange", () => show().then(() => scrollTo(0, 0)));
 addEventListener("unauthorized", show);
 
 followSystem();

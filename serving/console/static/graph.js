@@ -11,6 +11,11 @@ export function stepName(step) {
   return step.id === DIRECT ? kind : `${step.id} · ${kind}`;
 }
 
+/** Only a formula reads well with its values filled in; other operators name their inputs. */
+export function stepText({ operator, depends_on, text }) {
+  return operator && !["calc", "test"].includes(operator) ? `Of steps ${depends_on.join(", ")}` : text;
+}
+
 const stateOf = (step) => (step.correcting ? "correcting" : step.state);
 
 function describe(step, collection) {
@@ -38,7 +43,7 @@ function drawStep(node, step) {
   put(
     node,
     h("span.row", h("span.label", stepName(step)), pill(state, step.corrected && state === "accepted" ? "corrected" : state)),
-    h("span", step.text),
+    h("span", stepText(step)),
     value &&
       h(
         "span.row",

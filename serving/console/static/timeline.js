@@ -1,7 +1,7 @@
 // When each stage and step ran: a lane each, a bar for each attempt, corrections striped.
 
 import { duration, h, toneOf } from "./dom.js";
-import { stepName } from "./graph.js";
+import { stepName, stepText } from "./graph.js";
 
 export function timeline(job) {
   const total = Math.max(job.now, 1);
@@ -19,7 +19,7 @@ export function timeline(job) {
     ".timeline",
     [...lanes].map(([lane, spans]) => {
       const step = job.steps.get(lane);
-      const name = step ? `${stepName(step)}: ${step.text}` : spans[0].label;
+      const name = step ? `${stepName(step)}: ${stepText(step)}` : spans[0].label;
       return [h("span.muted", { title: name }, name), h(".track", spans.map(bar))];
     }),
     h(".axis", [0, 1, 2, 3, 4].map((quarter) => h("span", duration((quarter * total) / 4)))),
