@@ -45,7 +45,9 @@ def list_keys(run: Run) -> None:
     from manyhop.serving.cli.rendering import grid
 
     keys = _store(run).list()
-    rows = [(k.name, k.role, ",".join(k.groups), k.created_at, k.revoked_at or "") for k in keys]
+    rows = [
+        (k.name, k.role, ",".join(k.groups or ()), k.created_at, k.revoked_at or "") for k in keys
+    ]
     run.emit({"keys": keys}, grid(("Name", "Role", "Groups", "Created", "Revoked"), rows))
 
 

@@ -1,6 +1,7 @@
 """Options that several commands take, and the checks of their values."""
 
 import json
+import os
 import re
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,13 +10,18 @@ import typer
 if TYPE_CHECKING:
     from manyhop.client.types import Filter, Scalar
 
+
+def _service(context: typer.Context, url: str | None) -> str | None:
+    """MANYHOP_URL yields to --data: a delete meant for a folder must never reach a service."""
+    return url or (None if context.params.get("data") else os.environ.get("MANYHOP_URL"))
+
+
 Collection = Annotated[str, typer.Option(metavar="NAME", help="The set of documents.")]
 Url = Annotated[
     str | None,
     typer.Option(
-        envvar="MANYHOP_URL",
-        show_envvar=True,
-        help="Use a running service, with the key in MANYHOP_API_KEY.",
+        callback=_service,
+        help="Use a running service (or set MANYHOP_URL), with the key in MANYHOP_API_KEY.",
     ),
 ]
 Address = Annotated[

@@ -12,6 +12,7 @@ import pytest
 from manyhop.engine.models import loading
 from manyhop.serving import cli
 from manyhop.serving.cli.options import parse_filter
+from tests.conftest import served
 from tests.service.scripted import DOCUMENTS, QUESTION, Models
 
 COMMAND = [sys.executable, "-m", "manyhop.serving.cli"]
@@ -118,6 +119,31 @@ def test_a_mistyped_collection_is_not_passed_off_as_not_found(manyhop):
     code, _, err = manyhop("ask", QUESTION, "--collection", "flims")
     assert code == 1
     assert "no collection 'flims'; it has films" in err
+
+
+def test_a_named_folder_goes_before_the_service_in_the_environment(manyhop, films, monkeypatch):
+    manyhop.json("ingest", "films.jsonl", "--data", "mine")
+    monkeypatch.setenv("MANYHOP_URL", films.url)
+    monkeypatch.setenv("MANYHOP_API_KEY", films.keys["admin"])
+    manyhop.json("documents", "delete", "Ines Moravec", "--data", "mine")
+    assert len(manyhop.json("documents", "list", "--data", "mine")["documents"]) == 7
+    assert len(manyhop.json("documents", "list")["documents"]) == 8
+
+
+def test_serve_ingests_first_and_one_bad_file_does_not_stop_it(manyhop, tmp_path, monkeypatch):
+    def serve(settings, host, port, address, progress):
+        with served(settings) as without_ray:
+            found.extend(without_ray.http.get("/documents").json()["documents"])
+        progress(f"Ready at http://{host}:{port}")
+
+    found = []
+    monkeypatch.setattr("manyhop.serving.server.serve", serve)
+    (tmp_path / "empty.txt").touch()
+    assert manyhop("serve", "empty.txt")[0] == 1
+    code, out, err = manyhop("serve", tmp_path, "--json")
+    assert (code, json.loads(out)) == (0, {"url": "http://127.0.0.1:8000"})
+    assert "failed: empty.txt" in err
+    assert sum(document["status"] == "ready" for document in found) == 8
 
 
 def test_a_document_cannot_drive_the_terminal(manyhop, tmp_path):

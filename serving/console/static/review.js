@@ -1,7 +1,7 @@
 // Candidate changes of prompts: the diff beside its scores, to approve or reject.
 
 import { at, get, post } from "./api.js";
-import { button, guarded, h, heading, percent, pill, put, table, when, words } from "./dom.js";
+import { button, guarded, h, heading, pill, put, table, when, words } from "./dom.js";
 import { runLink } from "./evaluation.js";
 
 function diff(text) {
@@ -11,6 +11,9 @@ function diff(text) {
   });
   return h("pre.diff", lines);
 }
+
+/** Scores are in points out of 100. */
+const figure = (name, value) => (name === "seconds" ? value.toFixed(2) : (100 * value).toFixed(1));
 
 /** Every score that the two runs share; or, if they cannot be compared, the regressions alone. */
 async function scores({ baseline_run_id: baseline, run_id: candidate, regressions, status }) {
@@ -24,10 +27,10 @@ async function scores({ baseline_run_id: baseline, run_id: candidate, regression
   }
   const columns = {
     Score: ([name]) => words(name),
-    Before: ([, row]) => percent(row.baseline),
-    After: ([, row]) => percent(row.candidate),
-    Points: ([, { delta, regressed }]) =>
-      h(".row", `${delta > 0 ? "+" : ""}${(100 * delta).toFixed(1)}`, regressed && pill("failed", "regression")),
+    Before: ([name, row]) => figure(name, row.baseline),
+    After: ([name, row]) => figure(name, row.candidate),
+    Change: ([name, { delta, regressed }]) =>
+      h(".row", `${delta > 0 ? "+" : ""}${figure(name, delta)}`, regressed && pill("failed", "regression")),
   };
   const untried = status === "pending" ? "Approving first evaluates it, and stops at any regression." : "It was not evaluated.";
   return h("div", table(columns, [...rows], untried), candidate && runLink(candidate, "The candidate's run"));
@@ -63,7 +66,7 @@ async function candidate(rewrite, reload) {
     "article.card.stack",
     { "aria-label": title },
     h(".row", h("h3", title), pill(rewrite.status), h("span.muted.small", `${rewrite.author}, `, when(rewrite.created_at))),
-    h("p", rewrite.reason),
+    rewrite.reason && h("p", rewrite.reason),
     rewrite.unused_prompts?.length > 0 &&
       h("p.notice.warn.small", `No case used ${rewrite.unused_prompts.join(", ")}, so the scores say nothing of it.`),
     h(".halves", diff(rewrite.diff), await scores(rewrite)),
