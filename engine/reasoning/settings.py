@@ -1,7 +1,31 @@
-"""How deep steps search and read."""
+"""How deep steps search and read, and when a job abstains."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
 
 from manyhop.engine.records import Section
 
 
 class ReasoningSettings(Section):
-    pass
+    rerank_depth: int = Field(10, ge=1, le=100)
+    """Passages that the reranker scores for one search."""
+    read_depth: int = Field(3, ge=1, le=20)
+    """The most passages that the reader reads for one look-up."""
+    read_margin: float = Field(7.0, ge=0)
+    """A passage whose reranker logit is this far below the best is not read."""
+    direct_seeds: int = Field(3, ge=1, le=10)
+    """Top passages whose links the direct branch follows."""
+    direct_pairs: int = Field(2, ge=1, le=10)
+    """Pairs of linked passages that the direct branch reads."""
+    reader: Literal["encoder", "generator"] = "encoder"
+    """Who reads a look-up first. The generator always reads languages that the encoder lacks."""
+    remedies: tuple[Literal["rewrite", "reread", "replan"], ...] = ("rewrite", "reread", "replan")
+    """The corrections that may be tried."""
+    abstain_below: float = Field(0.08, ge=0, le=1)
+    """An answer with less confidence than this is `not_found`."""
+    challenge_above: float = Field(0.3, ge=0, le=1)
+    """An objection to the question's premise that is this sure makes it `false_premise`."""
+    verifier: Path | None = None
+    """Weights from `manyhop train verifier`, in place of the shipped ones."""

@@ -2,17 +2,28 @@
 
 import hashlib
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
 from peft import LoraConfig, PeftModel, get_peft_model
-from transformers import AutoModelForCausalLM, AutoTokenizer, set_seed
+from transformers import (
+    AutoModelForCausalLM,
+    AutoModelForQuestionAnswering,
+    AutoTokenizer,
+    TrainerCallback,
+    set_seed,
+)
 from transformers.trainer_utils import get_last_checkpoint
 
 from manyhop.engine.errors import BadInput
 from manyhop.engine.models.files import download
+
+Progress = Callable[[str, int, int | None], None]
+
+_MODELS = {"CAUSAL_LM": AutoModelForCausalLM, "QUESTION_ANS": AutoModelForQuestionAnswering}
 
 
 @dataclass(frozen=True)
@@ -28,7 +39,7 @@ class Recipe:
     seed: int = 0
 
 
-def load(recipe: Recipe) -> tuple[Any, Any]:
+def load(recipe: Recipe, task: str = "CAUSAL_LM") -> tuple[Any, Any]:
     """The base with a trainable adapter, and its tokenizer. Raises BadInput."""
     set_seed(recipe.seed)
     if recipe.adapter and not (recipe.adapter / "adapter_config.json").is_file():
@@ -38,7 +49,7 @@ def load(recipe: Recipe) -> tuple[Any, Any]:
     folder = download(recipe.base)
     try:
         tokenizer = AutoTokenizer.from_pretrained(folder)
-        base = AutoModelForCausalLM.from_pretrained(
+        base = _MODELS[task].from_pretrained(
             folder, dtype=torch.bfloat16, attn_implementation=attention
         )
     except (OSError, ValueError) as error:
@@ -49,7 +60,8 @@ def load(recipe: Recipe) -> tuple[Any, Any]:
             r=recipe.rank,
             lora_alpha=2 * recipe.rank,
             target_modules="all-linear",
-            task_type="CAUSAL_LM",
+            exclude_modules=["qa_outputs"],  # PEFT trains and saves the reader's head whole.
+            task_type=task,
         )
         model = get_peft_model(base, config)
     else:
@@ -86,13 +98,22 @@ def arguments(recipe: Recipe, out: Path, data: object) -> dict[str, Any]:
     }
 
 
-def fit(trainer: Any, out: Path) -> float:
+class _Reporter(TrainerCallback):  # type: ignore[misc]
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self._progress("Training", state.global_step, state.max_steps)
+
+
+def fit(trainer: Any, out: Path, progress: Progress) -> float:
     """Trains from the last checkpoint, if any, and saves the adapter. Returns the mean loss."""
     checkpoints = Path(trainer.args.output_dir)
     checkpoints.mkdir(parents=True, exist_ok=True)
     for partial in checkpoints.glob("checkpoint-*"):
         if not (partial / "trainer_state.json").exists():  # It is written last.
             shutil.rmtree(partial)
+    trainer.add_callback(_Reporter(progress))
     result = trainer.train(resume_from_checkpoint=get_last_checkpoint(checkpoints))
     # Saved apart first, since PEFT also writes a README.md, over any that `out` has.
     trainer.model.to(torch.bfloat16).save_pretrained(

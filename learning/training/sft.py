@@ -1,13 +1,12 @@
 """Supervised fine-tuning of the planner."""
 
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
 from datasets import Dataset
-from transformers import TrainerCallback
 from trl import SFTConfig, SFTTrainer
 
 from manyhop.engine.errors import TooLarge
@@ -16,8 +15,6 @@ from manyhop.learning.training.plans import Example
 
 MAX_TOKENS = 1024
 _IGNORED = -100
-
-Progress = Callable[[str, int, int | None], None]
 
 
 class Trained(NamedTuple):
@@ -43,16 +40,8 @@ class _PlanTrainer(SFTTrainer):  # type: ignore[misc]
         return loss / (num_items_in_batch or wanted.sum())
 
 
-class _Reporter(TrainerCallback):  # type: ignore[misc]
-    def __init__(self, progress: Progress) -> None:
-        self._progress = progress
-
-    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        self._progress("Training", state.global_step, state.max_steps)
-
-
 def train(
-    examples: Sequence[Example], recipe: lora.Recipe, out: Path, progress: Progress
+    examples: Sequence[Example], recipe: lora.Recipe, out: Path, progress: lora.Progress
 ) -> Trained:
     """Writes a PEFT adapter to `out`. Run again after an interruption, it resumes."""
     model, tokenizer = lora.load(recipe)
@@ -67,9 +56,8 @@ def train(
         config,
         train_dataset=Dataset.from_list(rows),
         processing_class=tokenizer,
-        callbacks=[_Reporter(progress)],
     )
-    loss = lora.fit(trainer, out)
+    loss = lora.fit(trainer, out, progress)
     return Trained(model, tokenizer, sum(len(row["labels"]) for row in rows) * recipe.epochs, loss)
 
 

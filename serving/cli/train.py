@@ -5,9 +5,11 @@ from typing import Annotated
 
 import typer
 
+from manyhop.serving.cli import train_verifier
 from manyhop.serving.cli.common import Run, command
 
-app = typer.Typer(help="Train the planner.", no_args_is_help=True)
+app = typer.Typer(help="Train the planner, the reader and the verifier.", no_args_is_help=True)
+app.add_typer(train_verifier.app)
 
 
 @command(app)

@@ -9,7 +9,7 @@ from typing import get_args
 
 from rapidfuzz import fuzz
 
-from manyhop.engine.reasoning.planning.grammar import OPTIONS, PlanError, PlanParser, Route
+from manyhop.engine.reasoning.planning.grammar import PlanError, PlanParser, Route
 from manyhop.engine.reasoning.planning.mending import mended
 from manyhop.engine.reasoning.types import Step
 from manyhop.engine.verification.entities import codes, proper_names, term_set
@@ -19,6 +19,25 @@ _COMPARISONS = (
     "earliest", "latest", "oldest", "youngest", "largest", "smallest", "which", "gap", "same",
     "differ", "common",
 )  # fmt: skip
+_NUMBER = re.compile(r"(?<![#\d.])\d+(?:\.\d+)?")
+_NUMBER_WORD = re.compile(
+    r"\b(?:tw[ioe]|double|both|pair|couple|hal[fv]|return|round|thr[ie]|thir|triple|quarter|fo[ur]"
+    r"|fi[vf]|six|seven|eight|nine|ten|eleven|dozen|hundred|thousand|million|week|decade|average)"
+    r"|\d(?:k|m|bn|%)|\d ?per ?cent|[^\x00-\u2fff]",
+    re.IGNORECASE,
+)
+# A constant that the question does not give, and the words that call for it.
+_CONVERSIONS = {
+    "1": ".",
+    "7": "da[yi]",
+    "12": "year|annual|annum",
+    "24": "hour|da[yi]",
+    "52": "year|annual|annum",
+    "60": "minute|second",
+    "100": "percent|per cent|share|rate|proportion|discount|commission|fee|tax|vat|deposit|ris",
+    "365": "year|annual|annum",
+    "1000": "kilo|k[gmw]|tonne",
+}
 _ANOTHER_PART = re.compile(
     r"\?.+\?|;|\b(?:and|also|plus),? (?:\w+ )?"
     r"(?:who|what|when|where|which|why|how|the (?:\w+ )?reasons?)\b",
@@ -69,6 +88,11 @@ class PlanReader:
         line = mended(line, self.lines, self._question)
         if line in self.lines:
             raise PlanError(f"line {len(self.lines) + 1} repeats an earlier line")
+        if line.startswith("calc ") and not _NUMBER_WORD.search(self._question):
+            given = _NUMBER.findall(self._question.replace(",", ""))
+            given += [n for n, cue in _CONVERSIONS.items() if re.search(cue, self._question, re.I)]
+            if stray := set(_NUMBER.findall(line)) - set(given):
+                raise PlanError(f"the question does not give the number {min(stray)}")
         for step in self._parser.feed(line):
             only = self.steps[step.depends_on[0] - 1] if len(step.depends_on) == 1 else None
             is_single = only and only.expects != "list" and only.kind != "for_each"
@@ -98,7 +122,7 @@ class PlanReader:
     def _check_names(self) -> None:
         """A plan may leave out a redundant name, but not all names, nor one of the options."""
         plan = " ".join(line.partition(" ")[2] for line in self.lines)
-        asked = [*proper_names(re.sub(r"(^|[.?!] )\w+", r"\1", self._question))]
+        asked = _names(re.sub(r"(^|[.?!] )\w+", r"\1", self._question))
         asked += codes(self._question)
         missing = [name for name in asked if not _is_in(name, plan)]
         if asked and missing == asked:
@@ -108,11 +132,14 @@ class PlanReader:
                 rf"\bor (?:the )?{re.escape(name)}|{re.escape(name)},? or\b", self._question
             ):
                 raise PlanError(f"the plan leaves out {name}")
-        options = (each for group in OPTIONS.findall(plan) for each in group.split("|"))
-        names = (name for line in self.lines for name in proper_names(line.split(" ", 2)[-1]))
-        for name in (*options, *names):
-            if "#" not in name and not _is_in(name, self._given):
+        for name in (name for line in self.lines for name in _names(line.split(" ", 2)[-1])):
+            if not _is_in(name, self._given):
                 raise PlanError(f"the question does not name {name}")
+
+
+def _names(text: str) -> list[str]:
+    """Not short ones: those are abbreviations, which a planner may spell out or capitalise."""
+    return [name for name in proper_names(text) if len(name) > 3]
 
 
 def _is_in(name: str, text: str) -> bool:

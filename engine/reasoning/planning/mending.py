@@ -19,8 +19,17 @@ _NEAR = 72
 _PERSON = re.compile(r"\b(?:he|she|him|his|her)\b")
 _THING = re.compile(r"(?:(?<=is )|(?<=was )|(?<=are )|(?<=were ))(?:it|they)\b(?=(?: \w+ed)?\W*$)")
 
+# Writing prose takes many times as long as a look-up, so the question has to ask for it.
+_OPEN_ENDED = re.compile(
+    r"\b(?:why|how(?! (?:many|much|long|often|old|far|big|soon|quickly))|explain|describe|summar\w+"
+    r"|overview|outline|reasons?|factors|drivers|tell me|about|happened|compare|differ\w*|pros"
+    r"|risks|process|procedure|steps|polic(?:y|ies)|rules|main|key|story|background|going on"
+    r"|should|walk|rundown|recap|gist)\b",
+    re.IGNORECASE,
+)
+
 # Only comparatives can show that the direction is wrong; any word of its own clears an operator.
-_EARLY = ("earlier|older|sooner", "first|earliest|oldest|soonest|before|longer|longest")
+_EARLY = ("earlier|older|sooner|soonest", "first|earliest|oldest|before|longer|longest")
 _LATE = ("later|younger|newer", "last|latest|youngest|newest|after|recent|recently")
 _LARGE = ("larger|bigger|higher|longer", "more|most|largest|biggest|highest|longest|greater")
 _SMALL = ("smaller|fewer|lower|shorter|cheaper", "less|least|smallest|fewest|lowest|shortest")
@@ -36,6 +45,8 @@ def mended(line: str, earlier: Sequence[str], question: str) -> str:
     word, _, text = line.strip().partition(" ")
     if not re.search(r"[^\W\d]", text):
         return f"{_direction(word, question)} {text}"
+    if word == "explain" and question.isascii() and not _OPEN_ENDED.search(question):
+        word = "text"
     return f"{word} {_referenced(snapped(text, question), earlier)}"
 
 
@@ -43,15 +54,18 @@ def snapped(text: str, question: str) -> str:
     """A small model miscopies rare names, so near misses get the question's spelling back."""
     known = {fold(word) for word in _WORD.findall(question)}
 
+    def is_known(word: str) -> bool:
+        is_mended_typo = word.islower() and any(OSA.distance(word, each) == 1 for each in known)
+        return fold(word) in known or is_mended_typo
+
     def snap(copy: str) -> str:
-        words = _WORD.findall(copy)
-        if REFERENCE.search(copy) or all(fold(word) in known for word in words):
+        if REFERENCE.search(copy) or all(map(is_known, _WORD.findall(copy))):
             return copy
         return _nearest(copy, question, text) or _NAME.sub(snap_part, copy)
 
     def snap_part(name: re.Match[str]) -> str:
         return _WORD.sub(
-            lambda w: w[0] if fold(w[0]) in known else _nearest(w[0], question, text) or w[0],
+            lambda w: w[0] if is_known(w[0]) else _nearest(w[0], question, text) or w[0],
             name[0],
         )
 
@@ -81,7 +95,7 @@ def _nearest(copy: str, question: str, text: str) -> str | None:
     if best.islower():
         # From a question in lower case, one changed letter is a typo that the planner mended.
         return copy if OSA.distance(fold(copy), fold(best)) <= 1 else escaped(_cased(best, copy))
-    return escaped(best)
+    return escaped(best) + ")" * (best.count("(") - best.count(")"))
 
 
 def _holds(text: str, span: str, copy: str) -> bool:
@@ -117,6 +131,8 @@ def _direction(operator: str, question: str) -> str:
         if operator in pair:
             [other] = pair.keys() - {operator}
             own = re.search(rf"\b(?:{'|'.join(pair[operator])})\b", question, re.IGNORECASE)
-            if not own and re.search(rf"\b(?:{pair[other][0]})\b(?=,|\W*$| than| of)", question):
+            theirs = rf"\b(?:{pair[other][0]})\b(?=[,:]|\W*$| than| of)"
+            superlative = rf"\b(?:{'|'.join(pair[other])})(?=[,:?]|$| between)"
+            if not own and re.search(f"{theirs}|{superlative}", question):
                 return other
     return operator

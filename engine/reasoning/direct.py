@@ -1,0 +1,124 @@
+"""The direct branch: the whole question, read against pairs of linked passages."""
+
+import re
+from collections.abc import Sequence
+
+from manyhop.engine.language import knows
+from manyhop.engine.reasoning.findings import documents_of, finding_from
+from manyhop.engine.reasoning.lookup import look_up
+from manyhop.engine.reasoning.naming import named
+from manyhop.engine.reasoning.reading import Excerpt, read
+from manyhop.engine.reasoning.sentences import quoting_mention
+from manyhop.engine.reasoning.types import Finding, Task
+from manyhop.engine.retrieval.ranking import Ranked, Ranking, in_terms_of, occurs, rerank, search
+from manyhop.engine.services import Services
+from manyhop.engine.tables.step import likely_tables, run_table
+from manyhop.engine.verification.answer_types import asked_type
+from manyhop.engine.verification.model import Verdict, load_weights, verify
+from manyhop.engine.verification.signals import Asked, coverage
+
+_LINKS_RERANKED = 6
+_AGGREGATES = re.compile(
+    r"\b(?:how many|number of|count|total|sum|average|mean|most|least|fewest|\w{3,}est)\b", re.I
+)
+_SURE_TABLE = 0.8
+
+
+async def answer_directly(task: Task, services: Services) -> Finding:
+    expects = asked_type(task.text)
+    task = task.model_copy(update={"step": task.step.model_copy(update={"expects": expects})})
+    settings = services.settings
+    if computed := await _from_table(task, services):
+        return computed
+    by_encoder = knows(settings.models.reader.languages, task.text)
+    if expects == "yesno" or not by_encoder or settings.reasoning.reader == "generator":
+        return await look_up(task, services)
+    ranking = await search(task.text, task.scope, services, settings.reasoning.rerank_depth)
+    pairs = await linked_pairs(task, ranking, services)
+    verdicts = await judge_pairs(task, ranking, pairs, services)
+    finding = finding_from(verdicts, ranking, task.text)
+    chosen = [v.proposal for v in verdicts if v.proposal.value == finding.value][:1]
+    hits = [hit for pair in (*(p.excerpt for p in chosen), *pairs[:2]) for hit in pair.hits]
+    bridges = tuple(
+        quoting_mention(hit.passage, _plain_title(proposal.hit))
+        for proposal in chosen
+        for hit in proposal.excerpt.hits
+        if hit is not proposal.hit and proposal.hit is not ranking.hits[0]
+    )
+    evidence = documents_of(hit.passage for hit in (*hits, *ranking.hits))
+    update = {"evidence": evidence, "supports": (*bridges, *finding.supports)}
+    return await named(finding.model_copy(update=update), task, services, look_up)
+
+
+async def _from_table(task: Task, services: Services) -> Finding | None:
+    """A total is computed over the table, even if the planner wrote a look-up for it."""
+    if not _AGGREGATES.search(task.text):
+        return None
+    if not likely_tables(task.text, await services.retriever.catalog(task.scope)):
+        return None
+    finding = await run_table(task, services)
+    return finding if finding.confidence >= _SURE_TABLE else None
+
+
+def _plain_title(hit: Ranked) -> str:
+    return hit.passage.title.partition(" (")[0]
+
+
+async def linked_pairs(task: Task, ranking: Ranking, services: Services) -> list[Excerpt]:
+    """Each top passage with those that it links to or that rank beside it, the best pair first."""
+    settings, found = services.settings, ranking.found
+    readable = [h for h in ranking.hits if knows(settings.models.reader.languages, h.passage.text)]
+    seeds = readable[: settings.reasoning.direct_seeds]
+    links = await services.retriever.links([seed.passage.id for seed in seeds], task.scope)
+
+    def covered(*texts: str) -> float:
+        return coverage(task.text, " ".join(texts), found.rarity)
+
+    hits = {hit.passage.id: hit for hit in ranking.hits}
+    promise = {
+        passage: covered(seed.passage.in_context, passage.in_context) - 0.1 * n - 0.03 * m
+        for n, (seed, linked) in reversed(list(enumerate(zip(seeds, links, strict=True))))
+        for m, passage in enumerate(linked)
+        if passage.id not in hits and knows(settings.models.reader.languages, passage.text)
+    }
+    unscored = sorted(promise, key=lambda passage: -promise[passage])[:_LINKS_RERANKED]
+    hits |= {h.passage.id: h for h in await rerank(task.text, found.names, unscored, services)}
+
+    merits: dict[frozenset[str], tuple[float, tuple[Ranked, ...]]] = {}
+    for seed, linked in zip(seeds, links, strict=True):
+        linked_ids = [passage.id for passage in linked]
+        for other in hits.values():
+            if other is seed or (other.passage.id not in linked_ids and other not in readable[:5]):
+                continue
+            by_title = occurs(_plain_title(other), seed.passage.text)
+            by_title &= other.passage.document_id != seed.passage.document_id
+            merit = (
+                seed.merit
+                + 0.4 * other.merit
+                + 10 * covered(seed.passage.in_context, other.passage.in_context)
+                + (
+                    1 + 3 / (1 + linked_ids.index(other.passage.id))
+                    if other.passage.id in linked_ids
+                    else 0
+                )
+                + 2 * by_title
+            )
+            key = frozenset((seed.passage.id, other.passage.id))
+            if merit > merits.get(key, (-1e9,))[0]:
+                merits[key] = merit, (seed, other)
+    pairs = [pair for _, pair in sorted(merits.values(), key=lambda entry: -entry[0])]
+    return [_excerpt(task, ranking, pair) for pair in pairs or [(seed,) for seed in seeds]]
+
+
+def _excerpt(task: Task, ranking: Ranking, hits: tuple[Ranked, ...]) -> Excerpt:
+    text = " ".join(hit.passage.in_context for hit in hits)
+    return Excerpt(hits, in_terms_of(task.text, ranking.found.names, text)[0])
+
+
+async def judge_pairs(
+    task: Task, ranking: Ranking, pairs: Sequence[Excerpt], services: Services
+) -> list[Verdict]:
+    settings = services.settings.reasoning
+    proposals = await read(pairs[: settings.direct_pairs], task.step.expects, services)
+    asked = Asked(task.text, task.step.expects, ranking.found.rarity)
+    return verify(asked, proposals, load_weights(settings.verifier).heads["direct"])

@@ -1,0 +1,86 @@
+"""The look-up step: search, read, verify."""
+
+from collections.abc import Sequence
+
+from manyhop.engine.language import knows
+from manyhop.engine.reasoning.claims import check_claim
+from manyhop.engine.reasoning.findings import finding_from
+from manyhop.engine.reasoning.generated_reading import read_with_generator
+from manyhop.engine.reasoning.lists import as_list
+from manyhop.engine.reasoning.naming import named
+from manyhop.engine.reasoning.reading import Excerpt, Proposal, read
+from manyhop.engine.reasoning.types import Finding, Task
+from manyhop.engine.retrieval.ranking import Ranked, Ranking, rerank, search
+from manyhop.engine.services import Services
+from manyhop.engine.verification.model import Verdict, load_weights, verify
+from manyhop.engine.verification.signals import Asked
+
+
+async def look_up(task: Task, services: Services) -> Finding:
+    ranking = await _search(task, services)
+    if task.step.expects == "yesno" and knows(
+        services.settings.models.entailment.languages, task.text
+    ):
+        return await check_claim(task, ranking, services)
+    verdicts = await judge(task, ranking, services)
+    finding = finding_from(verdicts, ranking, task.text)
+    if task.step.expects == "list":
+        return as_list(finding, verdicts)
+    return await named(finding, task, services, _look_up_once)
+
+
+async def _look_up_once(task: Task, services: Services) -> Finding:
+    ranking = await _search(task, services)
+    return finding_from(await judge(task, ranking, services), ranking, task.text)
+
+
+async def _search(task: Task, services: Services) -> Ranking:
+    depth = services.settings.reasoning.rerank_depth
+    ranking = await search(task.text, task.scope, services, depth)
+    return await _widened(ranking, task, services) if task.remedy == "rewrite" else ranking
+
+
+async def _widened(ranking: Ranking, task: Task, services: Services) -> Ranking:
+    """Adds what a query rewritten with the whole question finds, and what earlier steps link to."""
+    retriever, depth = services.retriever, services.settings.reasoning.rerank_depth
+    found = await retriever.search(f"{task.text} {task.question}", task.scope, 2 * depth)
+    cited = [
+        s.passage_id for solved in task.inputs if solved.finding for s in solved.finding.supports
+    ]
+    linked = await retriever.links([*cited, *(h.passage.id for h in ranking.hits[:1])], task.scope)
+    more = {p.id: p for p in (*(c.passage for c in found.candidates), *sum(linked, ()))}
+    for hit in ranking.hits:
+        more.pop(hit.passage.id, None)
+    hits = await rerank(task.text, ranking.found.names, list(more.values())[: 2 * depth], services)
+    return ranking._replace(hits=tuple(sorted((*ranking.hits, *hits), key=lambda h: -h.merit)))
+
+
+async def judge(task: Task, ranking: Ranking, services: Services) -> list[Verdict]:
+    """Every proposed answer in the best passages, verified, the most confident first."""
+    settings = services.settings.reasoning
+    depth = settings.read_depth * (2 if task.remedy == "rewrite" else 1)
+    if task.step.expects == "list":
+        depth = settings.rerank_depth
+    hits = [
+        h for h in ranking.hits[:depth] if h.merit >= ranking.hits[0].merit - settings.read_margin
+    ]
+    asked = Asked(
+        task.text,
+        task.step.expects,
+        ranking.found.rarity,
+        tuple(s.finding.value for s in task.inputs if s.finding and s.finding.value),
+    )
+    proposals = await _propose(task, hits, services)
+    return verify(asked, proposals, load_weights(settings.verifier).heads["lookup"])
+
+
+async def _propose(task: Task, hits: Sequence[Ranked], services: Services) -> list[Proposal]:
+    """The encoder reads what it can; the generator reads the rest, and what was doubted."""
+    settings = services.settings
+    languages = settings.models.reader.languages
+    by_encoder = settings.reasoning.reader == "encoder" and knows(languages, task.text)
+    known = [hit for hit in hits if by_encoder and knows(languages, hit.passage.text)]
+    proposals = await read([Excerpt((h,), h.query) for h in known], task.step.expects, services)
+    if hits and (task.remedy == "reread" or hits[0] not in known):
+        return await read_with_generator(task, hits, proposals, services)
+    return proposals

@@ -1,0 +1,68 @@
+"""An answer that is a role, a code or a description gets one more look-up for the name."""
+
+import re
+from collections.abc import Awaitable, Callable
+
+from manyhop.engine.reasoning.sentences import quoting_mention
+from manyhop.engine.reasoning.types import Finding, Step, Support, Task
+from manyhop.engine.services import Services
+from manyhop.engine.verification.answer_types import NAMED, is_description
+from manyhop.engine.verification.entities import term_set
+
+LookUp = Callable[[Task, Services], Awaitable[Finding]]
+
+_ASKS_FOR_LABEL = re.compile(
+    r"\b(?:role|post|position|title|job|code|number|id|abbreviation|acronym|reference|short for"
+    r"|kind|type|sort|occupation|profession)\b",
+    re.IGNORECASE,
+)
+_CONFIDENT = 0.5
+
+
+async def named(finding: Finding, task: Task, services: Services, look_up: LookUp) -> Finding:
+    """The finding with a proper name as its value, where the documents give one."""
+    if not finding.value or task.step.expects not in NAMED or _ASKS_FOR_LABEL.search(task.text):
+        return finding
+    if renamed := await _by_alias(finding, task, services):
+        return renamed
+    if not is_description(finding.value) or finding.confidence < services.settings.scheduler.hard:
+        return finding
+    subject = re.sub(r"^(?:the|our|an?) ", "", finding.value)
+    opener = "Who is" if task.step.expects == "person" else "What is the name of"
+    step = Step(
+        id=task.step.id, kind="lookup", text=f"{opener} the {subject}?", expects=task.step.expects
+    )
+    answer = await look_up(Task(question=task.question, scope=task.scope, step=step), services)
+    if not answer.value or is_description(answer.value) or answer.confidence < _CONFIDENT:
+        return finding
+    return _renamed(finding, answer.value, answer.supports)
+
+
+async def _by_alias(finding: Finding, task: Task, services: Services) -> Finding | None:
+    value = finding.value or ""
+    (names,) = await services.retriever.names([value], task.scope)
+    for name in names:
+        outside = term_set(value[: name.start] + " " + value[name.end :])
+        full = [alias for alias in name.aliases if alias.kind == "name"]
+        if name.kind in ("name", "title") or outside or not full:
+            continue
+        # A role that several people hold names none of them; nor does the question's own name.
+        if len({alias.text for alias in full}) > 1 or term_set(full[0].text) <= term_set(task.text):
+            continue
+        passages = await services.retriever.passages([full[0].passage_id], task.scope)
+        cited = [p for p in passages if name.kind != "short"]
+        return _renamed(
+            finding, full[0].text, tuple(quoting_mention(p, full[0].text) for p in cited)
+        )
+    return None
+
+
+def _renamed(finding: Finding, name: str, supports: tuple[Support, ...]) -> Finding:
+    documents = (*finding.evidence[:1], *(s.document_id for s in supports), *finding.evidence)
+    return finding.model_copy(
+        update={
+            "value": name,
+            "supports": tuple(dict.fromkeys((*finding.supports, *supports))),
+            "evidence": tuple(dict.fromkeys(documents)),
+        }
+    )

@@ -1,0 +1,267 @@
+"""Operator steps: plain code on the typed values of earlier steps."""
+
+import re
+from collections.abc import Callable, Sequence
+from decimal import Decimal
+from functools import partial
+
+from manyhop.engine.reasoning.arithmetic import calculate
+from manyhop.engine.reasoning.sameness import same_value, shared_words
+from manyhop.engine.reasoning.types import REFERENCE, AnswerType, Finding, Item, Solved, Task
+from manyhop.engine.reasoning.values import Date, Quantity, in_one_unit, parse_date, parse_quantity
+
+
+class _Unfit(ValueError):
+    """The inputs are not what the operator needs."""
+
+
+def run_operator(task: Task) -> Finding:
+    """A finding with no value if an input is missing or of the wrong kind."""
+    try:
+        finding = _OPERATORS[task.step.operator or ""](task)
+    except ValueError as error:
+        return Finding(error="dependency", note=str(error))
+    return finding if finding.confidence else finding.model_copy(update={"confidence": 1.0})
+
+
+def _value(solved: Solved) -> str | None:
+    return solved.finding.value if solved.finding and solved.state != "pruned" else None
+
+
+def _items(task: Task) -> list[Item]:
+    """The inputs one by one: a list's members, or each step's value under its label."""
+    items: list[Item] = []
+    for solved in task.inputs:
+        if (value := _value(solved)) is None or solved.finding is None:
+            raise _Unfit(f"step {solved.step.id} has no answer")
+        items += solved.finding.items or [Item(value=value, label=_label(solved, task))]
+    return items
+
+
+def _label(solved: Solved, task: Task) -> str | None:
+    """Without a label from the planner, the words that set the step apart from its siblings."""
+    if solved.step.label:
+        return solved.step.label
+    others = {w for s in task.inputs if s is not solved for w in s.step.text.rstrip("?").split()}
+    words = solved.step.text.rstrip("?").split()
+    own = [n for n, word in enumerate(words) if word not in others and "#" not in word]
+    return " ".join(words[own[0] : own[-1] + 1]) if own and others else None
+
+
+def _expects(task: Task) -> AnswerType:
+    return task.inputs[0].step.expects
+
+
+def _dates(values: Sequence[str]) -> list[Date]:
+    dates = [date for value in values if (date := parse_date(value))]
+    if len(dates) < len(values):
+        raise _Unfit(f"{_listed(values)} are not all dates")
+    return dates
+
+
+def _quantities(values: Sequence[str]) -> list[Quantity]:
+    found = [quantity for value in values if (quantity := parse_quantity(value))]
+    if len(found) < len(values):
+        raise _Unfit(f"{_listed(values)} are not all numbers")
+    return found
+
+
+def _commensurable(values: Sequence[str]) -> list[Quantity]:
+    if (quantities := in_one_unit(_quantities(values))) is None:
+        raise _Unfit(f"{_listed(values)} are in units that cannot be compared")
+    return quantities
+
+
+def _is_dated(values: Sequence[str], task: Task) -> bool:
+    return _expects(task) != "number" and all(parse_date(value) for value in values)
+
+
+def _keys(values: Sequence[str], task: Task) -> Sequence[tuple[int | Decimal, ...]]:
+    if _is_dated(values, task):
+        dates = _dates(values)
+        return [date.parts_shared_with(*dates) for date in dates]
+    return [(quantity.amount,) for quantity in _commensurable(values)]
+
+
+def _listed(values: Sequence[str]) -> str:
+    return " and ".join(filter(None, (", ".join(values[:-1]), *values[-1:])))
+
+
+def _extreme(task: Task, *, last_date: bool, last_number: bool, word: str) -> Finding:
+    items = _items(task)
+    values = [item.value for item in items]
+    keys = _keys(values, task)
+    best = (max if (last_date if _is_dated(values, task) else last_number) else min)(keys)
+    winners = [item for item, key in zip(items, keys, strict=True) if key == best]
+    names = list(dict.fromkeys(item.label or item.value for item in winners))
+    if len(names) > 1:
+        note = f"As far as the documents say, they tie at {winners[0].value}."
+        return Finding(value=_listed(names), note=note, confidence=0.5)
+    return Finding(value=names[0], note=f"Of {_listed(values)}, the {word} is {winners[0].value}.")
+
+
+def _sort(task: Task) -> Finding:
+    items = _items(task)
+    keys = _keys([item.value for item in items], task)
+    ordered = [items[n] for n in sorted(range(len(items)), key=keys.__getitem__)]
+    names = tuple(Item(value=item.label or item.value) for item in ordered)
+    note = f"In rising order: {_listed([item.value for item in ordered])}."
+    return Finding(value=", ".join(name.value for name in names), items=names, note=note)
+
+
+def _count(task: Task) -> Finding:
+    values = [item.value for item in _items(task)]
+    if _expects(task) == "yesno":
+        values = [value for value in values if value == "yes"]
+    elif len(values) == 1 and (stated := parse_quantity(values[0])) and stated.span[0] == 0:
+        return Finding(value=str(stated))  # The document gave the count in place of the list.
+    return Finding(value=str(len(values)), note=f"That makes {len(values)}.")
+
+
+def _total(task: Task, *, word: str, of: Callable[[list[Decimal]], Decimal]) -> Finding:
+    values = [item.value for item in _items(task)]
+    if word == "difference" and _is_dated(values, task):
+        return _interval(task, unit="years" if re.search(r"\byears?\b", task.question) else "days")
+    quantities = _commensurable(values)
+    result = quantities[0]._replace(amount=of([quantity.amount for quantity in quantities]))
+    return Finding(value=str(result), note=f"The {word} of {_listed(values)} is {result}.")
+
+
+def _truth(holds: bool, note: str | None = None) -> Finding:
+    return Finding(value="yes" if holds else "no", note=note)
+
+
+def _same(task: Task, *, wanted: bool) -> Finding:
+    first, *others = values = [item.value for item in _items(task)]
+    same = all(same_value(first, other, _expects(task)) for other in others)
+    return _truth(same == wanted, f"{_listed(values)} {'agree' if same else 'differ'}.")
+
+
+def _common(task: Task) -> Finding:
+    first, *others = (_value(solved) or "" for solved in task.inputs)
+    shared = first
+    for other in others:
+        shared = " ".join(shared_words(shared, other))
+    if shared:
+        return Finding(value=shared, note=f"They have this in common: {shared}.")
+    if others and all(same_value(first, other, _expects(task)) for other in others):
+        return Finding(value=first)
+    raise _Unfit("they have nothing in common")
+
+
+def _logic(task: Task, *, decisive: str) -> Finding:
+    """One "no" decides `all`, and one "yes" decides `any`, whatever else is missing."""
+    if any(_value(solved) == decisive for solved in task.inputs):
+        return Finding(value=decisive)
+    values = [item.value for item in _items(task)]
+    return _truth((decisive in values) == (decisive == "yes"))
+
+
+def _which(task: Task) -> Finding:
+    """The option for which the claim is best supported."""
+    if any(solved.finding and solved.finding.items for solved in task.inputs):
+        names = [item.label or "" for item in _items(task) if item.value == "yes"]
+        return Finding(value=_listed(names) or None)
+
+    def support(solved: Solved) -> float:
+        finding = solved.finding or Finding()
+        return finding.signals.get("entails", finding.confidence if _value(solved) else 0.0)
+
+    best = max(task.inputs, key=support)
+    if _value(best) is None:
+        raise _Unfit("no option is supported")
+    return Finding(value=_label(best, task), confidence=0.3 if _value(best) == "no" else 1.0)
+
+
+def _join(task: Task) -> Finding:
+    parts = [
+        f"{solved.step.label}: {value}" if solved.step.label else value
+        for solved in task.inputs
+        if (value := _value(solved))
+    ]
+    return Finding(value="; ".join(parts) or None)
+
+
+def _by_step(task: Task) -> dict[int, str]:
+    items = _items(task)
+    if len(items) != len(task.inputs):
+        raise _Unfit("a formula takes single values, not lists")
+    return {solved.step.id: item.value for solved, item in zip(task.inputs, items, strict=True)}
+
+
+def _evaluate(formula: str, values: dict[int, str]) -> Quantity:
+    used = {int(n): values[int(n)] for n in REFERENCE.findall(formula)}
+    scales = "*" in formula or "/" in formula
+    quantities = (_quantities if scales else _commensurable)(list(used.values()))
+    amounts = {n: quantity.amount for n, quantity in zip(used, quantities, strict=True)}
+    amount = calculate(REFERENCE.sub(lambda match: f"({amounts[int(match[1])]:f})", formula))
+    if not quantities:
+        return Quantity(amount)
+    if not scales:
+        return quantities[0]._replace(amount=amount)
+    # Dividing like by like leaves a ratio; any other product keeps the currency that went in.
+    if re.search(r"/ *\(?#", formula) and len({q.dimension for q in quantities}) == 1:
+        return Quantity(amount, unit="%" if re.search(r"\* *100\b", formula) else "")
+    money = next((q for q in quantities if q.currency), None)
+    sole = quantities[0] if len(quantities) == 1 else Quantity(amount)
+    return (money or sole)._replace(amount=amount)
+
+
+def _calc(task: Task) -> Finding:
+    result = _evaluate(task.step.text.removeprefix("calc"), _by_step(task))
+    return Finding(value=str(result), note=f"{task.text.removeprefix('calc ')} = {result}.")
+
+
+def _test(task: Task) -> Finding:
+    values = _by_step(task)
+    left, sign, right = re.split(r" *([<>]=?|=+) *", task.step.text.removeprefix("test "))
+    if all(REFERENCE.fullmatch(side) for side in (left, right)):
+        sides = [values[int(side[1:])] for side in (left, right)]
+    else:
+        sides = [str(_evaluate(side, values)) for side in (left, right)]
+    one, other = _keys(sides, task)
+    actual = "=" if one == other else "<" if one < other else ">"
+    return _truth(actual in sign, f"{sides[0]} {actual} {sides[1]}.")
+
+
+def _interval(task: Task, *, unit: str) -> Finding:
+    values = [item.value for item in _items(task)]
+    dates = _dates(values)
+    start, end = sorted(dates, key=lambda date: date.parts_shared_with(*dates))
+    year = start.year or end.year
+    if unit == "years" and start.year and end.year:
+        unfinished = end.parts_shared_with(start)[1:] < start.parts_shared_with(end)[1:]
+        count = end.year - start.year - unfinished
+    elif (
+        unit == "days" and (first := start.exact(year or 2001)) and (last := end.exact(first.year))
+    ):
+        count = abs((last - first).days)
+    else:
+        raise _Unfit(f"{_listed(values)} are not exact enough to count {unit}")
+    return Finding(value=f"{count} {unit}", note=f"{_listed(values)} are {count} {unit} apart.")
+
+
+_OPERATORS: dict[str, Callable[[Task], Finding]] = {
+    "earliest": partial(_extreme, last_date=False, last_number=False, word="earliest"),
+    "latest": partial(_extreme, last_date=True, last_number=True, word="latest"),
+    "oldest": partial(_extreme, last_date=False, last_number=True, word="oldest"),
+    "youngest": partial(_extreme, last_date=True, last_number=False, word="youngest"),
+    "largest": partial(_extreme, last_date=True, last_number=True, word="largest"),
+    "smallest": partial(_extreme, last_date=False, last_number=False, word="smallest"),
+    "sort": _sort,
+    "count": _count,
+    "sum": partial(_total, word="sum", of=lambda amounts: sum(amounts, Decimal())),
+    "mean": partial(_total, word="mean", of=lambda amounts: sum(amounts, Decimal()) / len(amounts)),
+    "gap": partial(_total, word="difference", of=lambda amounts: max(amounts) - min(amounts)),
+    "same": partial(_same, wanted=True),
+    "differ": partial(_same, wanted=False),
+    "common": _common,
+    "all": partial(_logic, decisive="no"),
+    "any": partial(_logic, decisive="yes"),
+    "which": _which,
+    "join": _join,
+    "calc": _calc,
+    "test": _test,
+    "days": partial(_interval, unit="days"),
+    "years": partial(_interval, unit="years"),
+}

@@ -1,0 +1,65 @@
+"""Whether two answers say the same thing."""
+
+import re
+from os.path import commonprefix
+
+from manyhop.engine.reasoning.types import AnswerType
+from manyhop.engine.reasoning.values import in_one_unit, parse_date, parse_quantity
+from manyhop.engine.retrieval.terms import terms
+
+# Countries whose names and adjectives differ too much for a shared beginning to show them.
+_COUNTRIES = {
+    "american": r"united states(?: of america)?|u\.s\.(?:a\.)?|usa|(?-i:US)|america",
+    "british": r"united kingdom|(?-i:UK)|(?:great )?britain|england|english|scotland|scottish"
+    r"|wales|welsh",
+    "dutch": "netherlands|holland",
+    "french": "france",
+    "spanish": "spain",
+    "danish": "denmark",
+    "swiss": "switzerland",
+    "polish": "poland",
+    "finnish": "finland",
+    "irish": "ireland",
+    "filipino": "philippines?",
+    "thai": "thailand",
+    "norwegian": "norway",
+}
+_COUNTRY = re.compile(
+    "|".join(rf"(?P<{name}>\b(?:{forms})(?!\w))" for name, forms in _COUNTRIES.items()), re.I
+)
+
+
+def _words(text: str) -> list[str]:
+    return terms(_COUNTRY.sub(lambda match: match.lastgroup or "", text)) or [text.casefold()]
+
+
+def _akin(one: str, other: str) -> bool:
+    """Iran and Iranian, Italy and Italian; not Austria and Australia."""
+    shared = len(commonprefix([one, other]))
+    shorter, longer = sorted((len(one), len(other)))
+    if not one.isalpha():
+        return one == other
+    return one == other or shared >= max(4, shorter - 2, longer - 3)
+
+
+def shared_words(one: str, other: str) -> list[str]:
+    """The words of the first answer, as written, that the second has too."""
+    theirs = _words(other)
+    return [
+        word
+        for word in re.findall(r"[\w'’]+", one)
+        if any(_akin(term, their) for term in terms(word) for their in theirs)
+    ]
+
+
+def same_value(one: str, other: str, expects: AnswerType) -> bool:
+    """Equal as far as both are stated: "1984" is "3 May 1984", and "Lee" is "Ann Lee"."""
+    if expects == "date" and (a := parse_date(one)) and (b := parse_date(other)):
+        return a.parts_shared_with(b) == b.parts_shared_with(a) != ()
+    if expects == "number" and (x := parse_quantity(one)) and (y := parse_quantity(other)):
+        both = in_one_unit([x, y])
+        return both is not None and both[0].amount == both[1].amount
+    fewer, more = sorted((_words(one), _words(other)), key=len)
+    if expects in ("place", "text"):
+        return all(any(_akin(word, each) for each in more) for word in fewer)
+    return set(fewer) <= set(more)

@@ -1,0 +1,101 @@
+"""A whole search: the index's fused candidates, reordered by the reranker."""
+
+import math
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from manyhop.engine.access import Scope
+from manyhop.engine.documents.types import Passage
+from manyhop.engine.language import knows
+from manyhop.engine.retrieval.protocol import Alias, Found, Name
+from manyhop.engine.services import Services
+
+# A passage of the document that the query names is worth this many logits more.
+_TITLE_BONUS = 2.0
+
+
+class Ranked(NamedTuple):
+    passage: Passage
+    query: str
+    """The query in the passage's own terms."""
+    aliases: tuple[Alias, ...]
+    """Those that were put into `query`."""
+    logit: float
+    """The reranker's; 0 where the language made the passage bypass it."""
+    titled: bool = False
+
+    @property
+    def merit(self) -> float:
+        return self.logit + _TITLE_BONUS * self.titled
+
+    @property
+    def score(self) -> float:
+        """Relevance from 0 to 1."""
+        return 1 / (1 + math.exp(-self.merit))
+
+
+class Ranking(NamedTuple):
+    hits: tuple[Ranked, ...]
+    found: Found
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return tuple(f"index shard {n} did not answer" for n in self.found.missing_shards)
+
+
+def occurs(phrase: str, text: str) -> bool:
+    """As whole words. A short all-capitals code must match its case."""
+    flags = 0 if phrase.isupper() and len(phrase) <= 4 else re.IGNORECASE
+    if phrase.casefold() not in text.casefold():
+        return False
+    return re.search(rf"(?<!\w){re.escape(phrase)}(?!\w)", text, flags) is not None
+
+
+def in_terms_of(query: str, names: Sequence[Name], text: str) -> tuple[str, tuple[Alias, ...]]:
+    """The query with each name replaced by the form that the text uses.
+
+    Encoders cannot know that "H14" is "Tern Light", so they are asked about "H14".
+    """
+    used = []
+    for name in sorted(names, key=lambda name: -name.start):
+        written = query[name.start : name.end]
+        if occurs(written, text):
+            continue
+        if name.kind != "title" and occurs(name.text, text):
+            written = name.text
+        elif present := [alias for alias in name.aliases if occurs(alias.text, text)]:
+            used.append(max(present, key=lambda alias: len(alias.text)))
+            written = used[-1].text
+        query = query[: name.start] + written + query[name.end :]
+    return query, tuple(used)
+
+
+async def rerank(
+    query: str, names: Sequence[Name], passages: Sequence[Passage], services: Services
+) -> list[Ranked]:
+    """The passages with their scores, in the order given."""
+    languages = services.settings.models.reranker.languages
+    hits = [Ranked(p, *in_terms_of(query, names, p.in_context), 0.0) for p in passages]
+    scored = [n for n, hit in enumerate(hits) if knows(languages, hit.passage.text)]
+    if scored and knows(languages, query):
+        pairs = [(hits[n].query, hits[n].passage.in_context) for n in scored]
+        for n, relevance in zip(scored, await services.verifier.rerank(pairs), strict=True):
+            hits[n] = hits[n]._replace(logit=relevance.logit)
+    return hits
+
+
+async def search(text: str, scope: Scope, services: Services, k: int) -> Ranking:
+    """The best k passages. Those that bypass the reranker keep their fused order."""
+    depth = max(k, services.settings.reasoning.rerank_depth)
+    ranking = await services.job.cached(
+        "search", ("ranked", text, depth), lambda: _ranked(text, scope, services, depth)
+    )
+    return ranking._replace(hits=ranking.hits[:k])
+
+
+async def _ranked(text: str, scope: Scope, services: Services, depth: int) -> Ranking:
+    found = await services.retriever.search(text, scope, depth)
+    hits = await rerank(text, found.names, [c.passage for c in found.candidates], services)
+    hits = [hit._replace(titled=c.titled) for hit, c in zip(hits, found.candidates, strict=True)]
+    return Ranking(tuple(sorted(hits, key=lambda hit: -hit.merit)), found)

@@ -1,0 +1,101 @@
+"""Whether a passage is about the things that a question names."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from manyhop.engine.retrieval.terms import terms
+
+_WORD = r"[A-ZÀ-ÞĀ-Ž][\w'’&-]*(?:\.(?=\s?[A-Z]))?"
+_RUN = re.compile(rf"{_WORD}(?: (?:(?:of|de|von|van|the|la|le|du|da|del|of the) )?{_WORD})*")
+_CODE = re.compile(r"(?<![\w,.$£€])(?:[A-Za-z]{1,5}-?\d[\w-]*|1\d{3}|20\d\d)\b")
+_OPENERS = re.compile(
+    r"(?:(?:Who|Whom|Whose|What|Which|When|Where|Why|How|Is|Are|Was|Were|Do|Does|Did|Has|Have|Had"
+    r"|Can|Could|Will|Would|Should|Must|May(?= I)|In|On|At|For|By|To|From|Of|With|Under|Above|After"
+    r"|Before|Between|During|Since|Until|If|Name|List|Explain|Describe|Summari[sz]e|Tell|Give|Compare"
+    r"|Outline|Show|Find|Please|Whats|Whos|Any|Total|The|An?|I|My|Our)(?:['’]\w+)?(?: |$))+"
+)
+
+
+@lru_cache(maxsize=4096)
+def term_set(text: str) -> frozenset[str]:
+    return frozenset(terms(text))
+
+
+@lru_cache(maxsize=4096)
+def proper_names(text: str) -> tuple[str, ...]:
+    """Runs of capitalised words."""
+    runs = (re.sub(r"['’]s?$", "", match[0]) for match in _RUN.finditer(text))
+    names = (run[opener.end() :] if (opener := _OPENERS.match(run)) else run for run in runs)
+    return tuple(name for name in names if term_set(name))
+
+
+def codes(text: str) -> set[str]:
+    """Years and identifiers such as Q3 and C-12, which must match exactly."""
+    return {code.upper().replace("-", "") for code in _CODE.findall(text)}
+
+
+class Aboutness(NamedTuple):
+    """How well a text matches the names in a question. With no names, all shares are 1."""
+
+    best: float
+    """The share of its words that the best-matched name has in the text."""
+    worst: float
+    whole: float
+    """The share of names that occur word for word."""
+    look_alike: bool
+    """A name is missing, and another that differs in one part stands there instead."""
+    other_code: bool
+    """A year or identifier is missing, and another of its form stands there instead."""
+    missing_code: bool
+    named: bool
+
+    @property
+    def wrong_entity(self) -> bool:
+        return self.best < 0.5 or (self.look_alike and self.best < 1)
+
+
+def aboutness(question: str, text: str) -> Aboutness:
+    present = term_set(text)
+    names = tuple(name for name in proper_names(question) if not _is_spelt_out(name, text))
+    shares = [len(term_set(name) & present) / len(term_set(name)) for name in names] or [1.0]
+    flat = f" {' '.join(terms(text))} "
+    whole = [f" {' '.join(terms(name))} " in flat for name in names] or [True]
+    there = codes(text)
+    missing = codes(question) - there
+    return Aboutness(
+        best=max(shares),
+        worst=min(shares),
+        whole=sum(whole) / len(whole),
+        look_alike=any(
+            _has_look_alike(name, text)
+            for name, share in zip(names, shares, strict=False)
+            if 0 < share < 1
+        ),
+        other_code=bool(set(map(_form, missing)) & set(map(_form, there - codes(question)))),
+        missing_code=bool(missing),
+        named=bool(names),
+    )
+
+
+def _is_spelt_out(name: str, text: str) -> bool:
+    """SSO, where the text says "single sign-on"."""
+    if not (name.isupper() and name.isalpha() and 3 <= len(name) <= 5):
+        return False
+    initials = r"[- ](?:(?:of|and|for) )?".join(rf"{letter}\w+" for letter in name)
+    return re.search(rf"\b{initials}", text, re.IGNORECASE) is not None
+
+
+def _form(code: str) -> str:
+    return re.sub(r"\d", "0", code)
+
+
+def _has_look_alike(name: str, text: str) -> bool:
+    """Bob Lee for Ann Lee; but not Lee alone, nor Robert for Rob."""
+    words, present = term_set(name), term_set(text)
+    absent = words - present
+    for other in map(term_set, proper_names(text)):
+        extra = other - words
+        if other & words and extra and not any(a[:3] == e[:3] for a in absent for e in extra):
+            return True
+    return False

@@ -1,0 +1,1 @@
+"""Fitting the verifier and the thresholds to logged steps."""

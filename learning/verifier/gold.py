@@ -1,0 +1,97 @@
+"""Labelled question sets, as the facts that each step should find."""
+
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from manyhop.engine.errors import BadInput
+from manyhop.engine.reasoning.planning.grammar import PlanError, parse_plan
+from manyhop.engine.reasoning.types import Step
+from manyhop.learning.training import converters
+
+
+class Fact(NamedTuple):
+    """One look-up with its references resolved."""
+
+    text: str
+    answers: tuple[str, ...]
+    """Empty where the documents lack it."""
+    documents: tuple[str, ...]
+
+
+class Gold(NamedTuple):
+    id: str
+    question: str
+    answers: tuple[str, ...]
+    status: str
+    documents: tuple[str, ...]
+    facts: tuple[Fact, ...]
+    """Empty if the row gives no answers for its steps."""
+    intermediate: tuple[str, ...]
+    """Answers that the question passes through."""
+
+
+class LabelledSet(NamedTuple):
+    collection: str
+    documents: Path
+    questions: tuple[Gold, ...]
+
+
+def labelled_set(folder: Path) -> LabelledSet:
+    """A folder with `questions.jsonl`, and `docs/` or `corpus.jsonl`. Raises BadInput."""
+    documents = next((p for p in (folder / "docs", folder / "corpus.jsonl") if p.exists()), None)
+    if documents is None or not (folder / "questions.jsonl").is_file():
+        raise BadInput(f"{folder} needs questions.jsonl, and docs/ or corpus.jsonl")
+    questions = []
+    lines = (folder / "questions.jsonl").read_text(encoding="utf-8-sig").split("\n")
+    for number, line in enumerate(lines, 1):
+        try:
+            questions += [_gold(json.loads(line), str(number))] if line.strip() else []
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
+            raise BadInput(f"{folder}/questions.jsonl, line {number}: {error!r}") from error
+    return LabelledSet(folder.absolute().name, documents, tuple(questions))
+
+
+def _gold(row: dict[str, Any], number: str) -> Gold:
+    documents = tuple(row.get("supporting_ids") or row.get("sources") or ())
+    status, answers = row.get("status", "answered"), tuple(row["answers"])
+    if "steps" in row:
+        found = [(answer, (file,) if file else ()) for answer, file in row["steps"]]
+    elif "evidences" in row:
+        found = [(value, documents) for _, _, value in row["evidences"]]
+    else:
+        found = [(s["answer"], (s["supporting_id"],)) for s in row.get("decomposition", ())]
+    final = answers if status in ("answered", "conflict") else ()
+    facts = tuple(_facts(_planned(row), found, final, documents))
+    passed = tuple(answer for answer, _ in found if answer)
+    return Gold(
+        str(row.get("id", number)), row["question"], answers, status, documents, facts, passed
+    )
+
+
+def _planned(row: dict[str, Any]) -> list[Step]:
+    try:
+        if "plan" in row:
+            return parse_plan(row["plan"])
+        lines = converters.convert(row) if converters.is_public(row) else None
+        return parse_plan("\n".join(lines)) if lines else []
+    except PlanError:
+        return []
+
+
+def _facts(
+    steps: Sequence[Step],
+    found: Sequence[tuple[str | None, tuple[str, ...]]],
+    final: tuple[str, ...],
+    documents: tuple[str, ...],
+) -> Iterator[Fact]:
+    values = {step.id: answer for step, (answer, _) in zip(steps, found, strict=False)}
+    for step, (answer, sources) in zip(steps, found, strict=False):
+        known = all(values.get(n) for n in step.depends_on)
+        if step.kind == "lookup" and step.expects != "yesno" and known:
+            is_goal = step is steps[-1] and answer
+            answers = (answer or "", *final) if is_goal else (answer,) if answer else ()
+            yield Fact(
+                step.resolved(values), answers, (*sources, *documents) if is_goal else sources
+            )

@@ -1,0 +1,113 @@
+"""`manyhop train verifier`, `thresholds` and `reader`: fitting to labelled question sets."""
+
+import asyncio
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from manyhop.serving.cli.common import Run, command
+
+if TYPE_CHECKING:
+    from manyhop.learning.verifier.collect import LabelledJob
+    from manyhop.learning.verifier.reader import Reading
+
+app = typer.Typer()
+
+Sets = Annotated[
+    list[Path],
+    typer.Argument(
+        metavar="SET...", help="Folders that hold questions.jsonl, and docs/ or corpus.jsonl."
+    ),
+]
+Out = Annotated[Path, typer.Option(metavar="DIR", help="Where the results are written.")]
+
+
+async def _labelled_jobs(run: Run, sets: list[Path], out: Path) -> "list[LabelledJob]":
+    from manyhop.engine.local import open_engine
+    from manyhop.learning.verifier.runs import collect, ingested
+
+    async with open_engine(run.settings) as engine:
+        with run.progress() as report:
+            labelled = await ingested(sets, engine, report)
+            return await collect(labelled, engine, out / "steps.jsonl", report)
+
+
+@command(app)
+def verifier(
+    run: Run,
+    sets: Sets,
+    out: Out,
+    two_tower: Annotated[bool, typer.Option(help="Also score a two-tower verifier.")] = False,
+) -> None:
+    """Fit the verifier to the steps of real jobs. Run it again to resume."""
+    from manyhop.engine.models.loading import load_embedder
+    from manyhop.engine.verification.model import load_weights
+    from manyhop.learning.verifier import fit
+    from manyhop.learning.verifier.runs import split
+    from manyhop.learning.verifier.two_tower import two_tower_accuracy
+
+    jobs = asyncio.run(_labelled_jobs(run, sets, out))
+    current = load_weights(run.settings.reasoning.verifier)
+    train, held_out = split(jobs)
+    accuracy = fit.pair_accuracy(held_out, fit.fit_weights(train, current))
+    fit.check(accuracy)
+    path = out / "weights.json"
+    path.write_text(fit.fit_weights(jobs, current).model_dump_json(indent=1) + "\n")
+    scores: dict[str, float] = {f"{fate} steps": share for fate, share in accuracy.items()}
+    if two_tower:
+        with run.waiting("Fitting the two-tower verifier"):
+            embedder = load_embedder(run.settings)
+            scores["two-tower"] = asyncio.run(two_tower_accuracy(train, held_out, embedder))
+    shown = ", ".join(f"{name} {share:.1%}" for name, share in scores.items())
+    text = f"Wrote {path}; set reasoning.verifier to it. Held-out pairs ranked rightly: {shown}."
+    run.emit({"weights": path, "jobs": len(jobs), "pair_accuracy": scores}, text)
+
+
+@command(app)
+def thresholds(run: Run, sets: Sets, out: Out) -> None:
+    """Fit the soft, hard and routing thresholds, for the weights in DIR if it has any."""
+    import json
+
+    from manyhop.engine.verification.model import load_weights
+    from manyhop.learning.verifier.thresholds import fit_thresholds
+
+    jobs = asyncio.run(_labelled_jobs(run, sets, out))
+    own = (out / "weights.json").absolute()
+    weights = own if own.exists() else run.settings.reasoning.verifier
+    fitted = fit_thresholds(jobs, load_weights(weights))
+    lines = [f"scheduler.soft = {fitted.soft}", f"scheduler.hard = {fitted.hard}"]
+    lines += [f"planner.complex_threshold = {fitted.routing}"] * (fitted.routing is not None)
+    lines += [f"reasoning.verifier = {json.dumps(str(weights))}"] * (weights is not None)
+    path = out / "settings.toml"
+    path.write_text("\n".join(lines) + "\n")
+    text = (
+        f"Wrote {path}, for --config. A hard threshold of {fitted.hard} prunes "
+        f"{fitted.wrong_pruned:.0%} of the wrong steps, and {fitted.useful_pruned:.0%} of the "
+        "doubtful ones that led to a right answer."
+    )
+    run.emit({"settings": path, **fitted._asdict()}, text)
+
+
+@command(app)
+def reader(run: Run, sets: Sets, out: Out) -> None:
+    """Fine-tune a LoRA adapter for the reader on gold steps. Run it again to resume."""
+    from manyhop.engine.local import open_engine
+    from manyhop.learning.verifier import reader
+    from manyhop.learning.verifier.runs import ingested
+
+    async def gather() -> "list[Reading]":
+        async with open_engine(run.settings) as engine:
+            labelled = await ingested(sets, engine, report)
+            return [
+                r
+                for each in labelled
+                for r in await reader.readings(each, engine.services.retriever)
+            ]
+
+    out.mkdir(parents=True, exist_ok=True)
+    with run.progress() as report:
+        examples = asyncio.run(gather())
+        loss = reader.train(examples, run.settings.models.reader.name, out, report)
+    text = f"Wrote the adapter to {out}; set models.reader.adapter to it."
+    run.emit({"adapter": out, "examples": len(examples), "loss": loss}, text)

@@ -1,0 +1,78 @@
+import pytest
+
+from manyhop.engine.access import Scope
+from manyhop.engine.reasoning.operators import run_operator
+from manyhop.engine.reasoning.planning.grammar import parse_plan
+from manyhop.engine.reasoning.types import Finding, Item, Solved, Task
+
+
+def operate(expects, line, *values):
+    """Runs `line` on look-ups for options A and B, or on one look-up a value for a formula."""
+    if line.split()[0] in ("calc", "days", "years", "test"):
+        lookups = f"{expects} What?\n" * len(values)
+    else:
+        lookups = f"{expects} What of [A|B]?\n"
+    *steps, operator = parse_plan(lookups + line)
+    inputs = {
+        step.id: Solved(step=step, state="accepted", finding=Finding(value=value, confidence=0.9))
+        for step, value in zip(steps, values, strict=True)
+    }
+    ordered = tuple(inputs[n] for n in operator.depends_on)
+    return run_operator(Task(question="?", scope=Scope(), step=operator, inputs=ordered))
+
+
+@pytest.mark.parametrize(
+    ("expects", "line", "values", "answer"),
+    [
+        ("date", "earliest #1", ("3 May 1990", "April 30, 1990"), "B"),
+        ("date", "oldest #1", ("1950", "2 June 1949"), "B"),
+        ("number", "oldest #1", ("61 years", "58 years"), "A"),
+        ("date", "youngest #1", ("1950", "2 June 1949"), "A"),
+        ("number", "largest #1", ("3 weeks", "19 days"), "A"),
+        ("number", "smallest #1", ("£1.2 million", "£900,000"), "B"),
+        ("number", "largest #1", ("5", "five"), "A and B"),
+        ("number", "sum #1", ("£186,000", "£142,000"), "£328,000"),
+        ("number", "mean #1", ("10%", "15%"), "12.5%"),
+        ("number", "gap #1", ("2 hours", "150 minutes"), "30 minutes"),
+        ("number", "sort #1", ("9", "2"), "B, A"),
+        ("place", "same #1", ("French", "France"), "yes"),
+        ("person", "differ #1", ("Ann Lee", "Bob Lee"), "yes"),
+        ("text", "common #1", ("poet and director", "film director"), "director"),
+        ("yesno", "all #1", ("no", None), "no"),
+        ("yesno", "all #1", ("yes", "yes"), "yes"),
+        ("yesno", "any #1", ("no", "no"), "no"),
+        ("number", "join #1", ("3", "4"), "A: 3; B: 4"),
+        ("number", "calc #1 * #2 / 100", ("5%", "$2,000"), "$100"),
+        ("number", "calc #2 - #1", ("06:00", "13:30"), "7.5 hours"),
+        ("number", "calc #1 / #2 * 100", ("£25", "£200"), "12.5%"),
+        ("number", "test #1 > #2", ("1 year", "11 months"), "yes"),
+        ("number", "test #1 * 2 < 10", ("6",), "no"),
+        ("date", "days #1 #2", ("27 February 2024", "2 March"), "4 days"),
+        ("date", "years #1 #2", ("5 June 1900", "4 June 1950"), "49 years"),
+    ],
+)
+def test_operators_compute_on_typed_values(expects, line, values, answer):
+    assert operate(expects, line, *values).value == answer
+
+
+@pytest.mark.parametrize(
+    ("expects", "line", "values"),
+    [
+        ("number", "sum #1", ("£5", "$5")),
+        ("number", "largest #1", ("many", "5")),
+        ("date", "earliest #1", ("1990", None)),
+        ("date", "days #1 #2", ("1990", "1991")),
+        ("number", "calc #1 / #2", ("1", "0")),
+        ("yesno", "all #1", ("yes", None)),
+    ],
+)
+def test_unfit_inputs_give_no_value_rather_than_a_guess(expects, line, values):
+    finding = operate(expects, line, *values)
+    assert (finding.value, finding.error) == (None, "dependency")
+
+
+def test_a_list_is_counted_by_its_members():
+    listed, count = parse_plan("list Which sites are there?\ncount #1")
+    finding = Finding(value="X, Y, Z", items=tuple(Item(value=v) for v in "XYZ"))
+    inputs = (Solved(step=listed, state="accepted", finding=finding),)
+    assert run_operator(Task(question="?", scope=Scope(), step=count, inputs=inputs)).value == "3"

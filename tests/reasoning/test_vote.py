@@ -1,0 +1,47 @@
+from manyhop.engine.access import Scope
+from manyhop.engine.reasoning.planning.grammar import parse_plan
+from manyhop.engine.reasoning.types import DIRECT, Finding, Outcome, Solved, Step
+from manyhop.engine.reasoning.vote import moot, vote
+
+CHAIN = "person Who directed Glass Harbor?\nplace Where was #1 born?"
+COMPARISON = "date When was [Alder|Birch] built?\nearliest #1"
+
+
+def outcome(plan, planned, direct):
+    """Each answer is a (value, confidence) pair; a direct answer of None is still running."""
+    steps = [Step(id=DIRECT, kind="direct", text="?"), *parse_plan(plan)]
+    solved = [
+        Solved(step=step, state="accepted", finding=Finding(value=found[0], confidence=found[1]))
+        if found
+        else Solved(step=step, state="running")
+        for step, found in zip(steps, [direct, *planned], strict=True)
+    ]
+    return Outcome(question="?", scope=Scope(), steps=tuple(solved), goal=steps[-1].id)
+
+
+def chosen(*arguments):
+    return vote(outcome(*arguments)).finding
+
+
+def test_the_more_confident_branch_wins():
+    assert chosen(CHAIN, [("Ines", 0.9), ("Brno", 0.7)], ("Prague", 0.4)).value == "Brno"
+    assert chosen(CHAIN, [("Ines", 0.9), ("Brno", 0.2)], ("Prague", 0.8)).value == "Prague"
+
+
+def test_agreement_raises_the_confidence():
+    assert chosen(CHAIN, [("Ines", 0.9), ("Brno", 0.5)], ("Brno", 0.5)).confidence > 0.6
+
+
+def test_a_direct_answer_that_stops_at_the_bridge_or_has_the_wrong_type_loses():
+    assert chosen(CHAIN, [("Ines", 0.9), ("Brno", 0.4)], ("Ines", 0.9)).value == "Brno"
+    assert chosen(CHAIN, [("Ines", 0.9), ("Brno", 0.2)], ("1961", 0.9)).value == "Brno"
+
+
+def test_a_comparison_is_answered_only_with_one_of_its_options():
+    unknown = [("1990", 0.9), (None, 0), (None, 0)]
+    assert vote(outcome(COMPARISON, unknown, ("Cedar", 0.9))) is None
+
+
+def test_the_direct_branch_is_moot_only_beside_a_sure_plan():
+    assert DIRECT in moot(outcome(CHAIN, [("Ines", 0.95), ("Brno", 0.95)], None))
+    assert not moot(outcome(CHAIN, [("Ines", 0.95), ("Brno", 0.45)], None))
