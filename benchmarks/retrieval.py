@@ -87,6 +87,8 @@ async def search(folder: Path, passages: int) -> dict[str, Any]:
     shard = Shard(settings, database)
     served = list(shard.catch_up("default").served.values())
     load_s = cpu_s() - start
+    if sum(one.entry.live for one in served if one.vectors) != passages:
+        raise SystemExit("the index is not complete; run `build` first")
     index = Index(settings, database, embedder, [shard])
 
     async def bare(text: str, queries: list[Any]) -> None:
