@@ -1,6 +1,5 @@
 """Fixtures that several areas share: both stores, and the HTTP service with no Ray."""
 
-import asyncio
 import contextlib
 import os
 import socket
@@ -77,6 +76,7 @@ class Server:
 def served(settings, models=None):
     """The real application and engine in a thread, on a free loopback port."""
     import uvicorn
+    import uvloop
 
     from manyhop.engine.local import open_engine
     from manyhop.serving.app import create_app
@@ -96,7 +96,7 @@ def served(settings, models=None):
 
     with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor(1) as thread:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        running = thread.submit(asyncio.run, run(listener))
+        running = thread.submit(uvloop.run, run(listener))  # Serve's loop, which has its own ways.
         while not ("server" in made and made["server"].started) and not running.done():
             time.sleep(0.01)
         if running.done():

@@ -40,7 +40,9 @@ class Run:
     """For the caller that waits on it. None in the queue means that the job was let go."""
     state: JobState = field(init=False)
     tasks: dict[int, asyncio.Task[None]] = field(default_factory=dict)
-    timer: asyncio.TimerHandle | None = None
+    timer: asyncio.Handle | None = None
+    wake_at: float = 0
+    """When `timer` fires. Under uvloop, one that is due at once cannot say."""
     reserved: Reservations = field(default_factory=Reservations)
 
 
@@ -119,10 +121,10 @@ class Driver:
         loop = asyncio.get_running_loop()
         when = loop.time() + self._scheduler.next_wake(run.id) - self._clock()
         when += 1e-6  # Rounding must not make it early.
-        if run.timer is None or when < run.timer.when() - 0.001:
+        if run.timer is None or when < run.wake_at - 0.001:
             if run.timer:
                 run.timer.cancel()
-            run.timer = loop.call_at(when, self._wake, run)
+            run.timer, run.wake_at = loop.call_at(when, self._wake, run), when
 
     def _wake(self, run: Run) -> None:
         run.timer = None

@@ -71,7 +71,8 @@ class Journal:
         self._leases, self._written = leases, written
         self._pending: dict[tuple[str, int], list[Log]] = {}
         self._due, self._writing = asyncio.Event(), asyncio.Lock()
-        self._timer: asyncio.TimerHandle | None = None
+        self._timer: asyncio.Handle | None = None
+        self._write_at = math.inf  # Under uvloop, a timer that is due at once has no `when`.
         # One thread, so that our writes neither lock each other out nor queue behind a model.
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="journal")
         self.is_stalled = False
@@ -80,10 +81,10 @@ class Journal:
         self._pending.setdefault((log.job_id, lease), []).append(log)
         loop = asyncio.get_running_loop()
         when = loop.time() + within_s
-        if when < (self._timer.when() if self._timer else math.inf):
+        if when < self._write_at:
             if self._timer:
                 self._timer.cancel()
-            self._timer = loop.call_at(when, self._due.set)
+            self._timer, self._write_at = loop.call_at(when, self._due.set), when
 
     def discard(self, job_id: str, lease: int) -> None:
         self._pending.pop((job_id, lease), None)
@@ -101,7 +102,7 @@ class Journal:
             if self._timer:
                 self._timer.cancel()
             self._due.clear()
-            batch, self._pending, self._timer = self._pending, {}, None
+            batch, self._pending, self._write_at = self._pending, {}, math.inf
             if batch:
                 await self._write(batch)
 

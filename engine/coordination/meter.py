@@ -87,14 +87,14 @@ class Meter(Context):
         loop = asyncio.get_running_loop()
         timer: asyncio.TimerHandle
 
-        def review() -> None:
+        def review(due: float) -> None:
             nonlocal timer
-            if self.timeouts.is_overdue(watch, max(loop.time(), timer.when())):
+            if self.timeouts.is_overdue(watch, max(loop.time(), due)):
                 limit.reschedule(loop.time())
             else:
-                timer = loop.call_at(watch.due, review)
+                timer = loop.call_at(watch.due, review, watch.due)
 
-        timer = loop.call_at(watch.due, review)
+        timer = loop.call_at(watch.due, review, watch.due)
         try:
             async with asyncio.timeout(None) as limit:
                 return await reply

@@ -1,5 +1,7 @@
 """Questions, streams and durable jobs over HTTP."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import httpx
 import pytest
 
@@ -115,3 +117,12 @@ def test_feedback_is_kept_with_its_job(server, http):
     http.post(f"/jobs/{job}/feedback", json={"rating": "down", "answer": "Prague"})
     [kept] = server.backend.jobs.feedback()
     assert (kept.job_id, kept.helpful, kept.answer) == (job, False, "Prague")
+
+
+def test_jobs_that_end_among_each_other_s_events_are_all_answered(http):
+    def ask(_):
+        return http.post("/query", json={"query": QUESTION, "cache": False}).json()
+
+    with ThreadPoolExecutor(12) as clients:
+        answers = list(clients.map(ask, range(24)))
+    assert {(a["status"], a["answer"]) for a in answers} == {("answered", "Brno")}
