@@ -6,6 +6,7 @@ import math
 import pickle
 import queue
 import threading
+import warnings
 from collections.abc import AsyncGenerator, Generator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -111,8 +112,9 @@ class RayHarness:
             max_tasks_in_flight_per_actor=3 * each,
             enable_true_multi_threading=True,
         )
-        context = ray.data.DataContext.get_current()
-        context.enable_progress_bars = False
+        ray.data.DataContext.get_current().enable_progress_bars = False
+        # Ray Data restarts a crashing worker for ever, and has no other way yet to cap that.
+        warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")
         logging.getLogger("ray.data").setLevel(logging.ERROR)
         for start in range(0, len(trials), _WAVE):
             rows = [{"trial": pickle.dumps(trial)} for trial in trials[start : start + _WAVE]]

@@ -1,7 +1,7 @@
 """Evaluation, credit and review joined up, for the gateway and for the command line."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Literal
 import sqlalchemy as sa
 
 from manyhop.client.evaluation import Acceptance, CandidateCase, Case
-from manyhop.engine.coordination.journal import STORE_IS_DOWN
 from manyhop.engine.errors import BadInput, ManyhopError
 from manyhop.engine.faults import logger
 from manyhop.engine.models.protocols import Generator
 from manyhop.engine.retrieval.protocol import Retriever
 from manyhop.engine.settings import Settings
 from manyhop.engine.store.credits import CreditStore
+from manyhop.engine.store.job_tables import STORE_IS_DOWN
 from manyhop.learning.credit.live import LiveCredit
 from manyhop.learning.evaluation.harness import Harness, Tracing, in_process
 from manyhop.learning.evaluation.runs import Runs
@@ -49,7 +49,7 @@ class Learning:
         self.live_credit = LiveCredit(settings, database, generator, retriever)
         self.policy = PolicySearch(settings, self.runs, self.review, self.credits, retriever)
 
-    def cases_of(self, suite: Literal["builtin", "accepted"]) -> Sequence[Case]:
+    def cases_of(self, suite: Literal["builtin", "accepted"]) -> list[Case]:
         """It blocks."""
         if suite == "builtin":
             return builtin_cases()

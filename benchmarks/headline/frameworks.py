@@ -105,7 +105,8 @@ def dspy() -> Ask:
             num_retries=0,
             timeout=_PATIENCE_S,
         )
-        with dspy.context(lm=lm):
+        # The shim holds replies to this adapter's form.
+        with dspy.context(lm=lm, adapter=dspy.ChatAdapter(use_json_adapter_fallback=False)):
             result = dspy.ReAct(signature, [search], max_iters=MAX_TURNS)(question=question)
         if (answer := result.get("answer")) is None:
             raise ValueError(result.termination_reason)

@@ -24,7 +24,7 @@ from manyhop.engine.retrieval.ranking import search
 from manyhop.engine.services import Services
 from manyhop.learning.baselines.single_search import Attempt, shown, write
 
-_TEXT = r'"[^"\\\n]+"'
+_TEXT = r'"[^"\\\n]{1,150}"'
 _SUB_QUESTION = rf'\{{"sub_question": {_TEXT}, "tool_name": "documents"\}}'
 _SEARCH = rf'"search", "args": \{{"query": {_TEXT}\}}'
 _SUBMIT = rf'"submit", "args": \{{"answer": {_TEXT}\}}'
@@ -40,7 +40,7 @@ def _regex(form: str, prompt: tuple[Message, ...]) -> str:
         if "No turns remain" in prompt[-1].content:
             action = _SUBMIT
         return (
-            r"\[\[ ## next_thought ## \]\]\n[^\n]+\n\n\[\[ ## tool_calls ## \]\]\n"
+            r"\[\[ ## next_thought ## \]\]\n[^\n]{1,300}\n\n\[\[ ## tool_calls ## \]\]\n"
             rf'\{{"tool_calls": \[\{{"name": {action}\}}\]\}}\n\n\[\[ ## completed ## \]\]'
         )
     return r"[^\n]+"

@@ -142,7 +142,7 @@ async def sequential_agent(
 ) -> Attempt:
     prompt = list(_few_shot(style))
     found: list[list[Passage]] = []
-    asked: list[set[str]] = []
+    asked: list[frozenset[str]] = []
     query, answer = question, None
     while answer is None and len(asked) < MAX_TURNS and term_set(query) not in asked:
         seen = {passage.id for passages in found for passage in passages}

@@ -59,16 +59,24 @@ class LiveCredit:
         for job_id, feedback in waiting:
             # Retention may delete the job meanwhile.
             with suppress(sa.exc.IntegrityError):
-                if log := await asyncio.to_thread(self._jobs.events, job_id):
-                    await self._credit(await asyncio.to_thread(Finished, log), feedback, as_of)
+                job = await asyncio.to_thread(self._users_job, job_id)
+                if job:
+                    await self._credit(job, feedback, as_of)
+                else:
+                    nothing = JobCredit(job_id=job_id, credit=None, blame=None, steps=[])
+                    await asyncio.to_thread(self._store.put, nothing, {}, None, as_of)
         await asyncio.to_thread(self._store.forget_cases_of_deleted_jobs)
         return len(waiting)
 
+    def _users_job(self, job_id: str) -> Finished | None:
+        """None also for a log that another release wrote, which must not hold up the rest."""
+        log = self._jobs.events(job_id)
+        with suppress(LookupError, ValueError):
+            return None if log[0].data["priority"] else Finished(log)
+        return None
+
     async def _credit(self, job: Finished, feedback: Feedback | None, as_of: float) -> None:
         request = job.state.request
-        if request.priority:
-            nothing = JobCredit(job_id=job.id, credit=None, blame=None, steps=[])
-            return await asyncio.to_thread(self._store.put, nothing, {}, None, as_of)
         query, right = request.query, feedback and (feedback.answer or "").strip()
         case = Case(
             id=job.id,

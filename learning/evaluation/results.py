@@ -33,7 +33,7 @@ def result_of(case: Case, log: Sequence[Event]) -> Result:
     answers = [] if case.answers is None and case.status == "not_found" else case.answers
     # Only an honest "not found" may match an empty list of answers.
     counts = answer is not None and (bool(answers) or answer.status == case.expected_status)
-    given = answer and answer.answer
+    given = answer.answer if answer else None
     calls = job.events(ev.ToolCall)
     seconds = (log[-1].timestamp - log[0].timestamp).total_seconds()
     outcome = (

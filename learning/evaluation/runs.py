@@ -11,7 +11,6 @@ import sqlalchemy as sa
 
 from manyhop.client.evaluation import Provenance, Result, RunSummary
 from manyhop.engine.access import Caller, Scope
-from manyhop.engine.coordination.journal import STORE_IS_DOWN
 from manyhop.engine.errors import Conflict, ManyhopError, NotFound, Unavailable
 from manyhop.engine.faults import presentable
 from manyhop.engine.hashing import digest
@@ -19,6 +18,7 @@ from manyhop.engine.overrides import Overrides
 from manyhop.engine.settings import Settings
 from manyhop.engine.store.credits import CreditStore
 from manyhop.engine.store.evaluation import LEASE_S, Purpose, Run, RunStore, Suite
+from manyhop.engine.store.job_tables import STORE_IS_DOWN
 from manyhop.engine.store.releases import ReleaseStore
 from manyhop.learning.credit.assignment import failing_patterns
 from manyhop.learning.evaluation.harness import OWNER, Harness, Tracing, Trial

@@ -154,7 +154,8 @@ class Review:
     async def retry_failed(self, rewrite_id: str | None) -> Retry:
         """Ask again what the rewrite's baseline, or else the latest run, got wrong."""
         rewrite = await asyncio.to_thread(self.store.rewrite, rewrite_id) if rewrite_id else None
-        run = await asyncio.to_thread(self._runs.chosen, rewrite and rewrite.baseline_run_id)
+        baseline_id = rewrite.baseline_run_id if rewrite else None
+        run = await asyncio.to_thread(self._runs.chosen, baseline_id)
         results = await asyncio.to_thread(self._runs.store.results, run.run_id)
         failed = {result.id: result for result in results if not result.passed}
         retry = Retry(
@@ -186,7 +187,9 @@ class Review:
     async def _suite(self, rewrite: Rewrite) -> Suite:
         latest = await asyncio.to_thread(self._runs.store.latest)
         if suite_id := rewrite.suite_id or (latest and latest.suite_id):
-            return await asyncio.to_thread(self._runs.store.suite, suite_id)
+            suite = await asyncio.to_thread(self._runs.store.suite, suite_id)
+            if any(case.expected_status for case in suite.cases):  # Anything passes unlabelled.
+                return suite
         return suite_of("builtin", builtin_cases(), BUILTIN, ())
 
 

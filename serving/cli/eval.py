@@ -57,7 +57,8 @@ def evaluate(
     from manyhop.learning.evaluation.suites import suite_of
     from manyhop.learning.evaluation.summary import compare
 
-    given, earlier = given_cases(questions, suite), baseline and read_results(baseline)
+    given = given_cases(questions, suite)
+    earlier = read_results(baseline) if baseline else None
 
     @contextlib.contextmanager
     def writing(cases: "Sequence[Case]") -> "Iterator[tuple[Suite, Folder]]":

@@ -58,10 +58,10 @@ async def start_run(
     wanted = wanted or RunRequest()
     if wanted.questions and wanted.suite:
         raise BadInput("give `questions` or `suite`, not both")
-    cases = wanted.questions or await asyncio.to_thread(
-        learning.cases_of, wanted.suite or "builtin"
-    )
-    name = "questions" if wanted.questions else wanted.suite or "builtin"
+    stored = wanted.suite or "builtin"
+    cases = wanted.questions or []
+    name = "questions" if cases else stored
+    cases = cases or await asyncio.to_thread(learning.cases_of, stored)
     suite = suite_of(name, cases[: wanted.limit], wanted.collection, caller.groups)
     run = await learning.runs.start(suite, await learning.runs.live(), "request")
     if wanted.wait:

@@ -1,8 +1,10 @@
 import json
 import xml.etree.ElementTree as ET
+from contextlib import nullcontext
 
 import pytest
 
+from benchmarks.headline import simulation
 from benchmarks.headline.__main__ import run
 from benchmarks.headline.options import parse
 from manyhop.engine.access import OPERATOR
@@ -55,7 +57,12 @@ async def test_the_agent_always_ends_with_an_answer(tmp_path, models, replies, c
     assert later[: len(earlier)] == earlier
 
 
-def test_the_benchmark_resumes_and_pairs_systems_on_the_same_questions(films, models, tmp_path):
+def test_the_benchmark_resumes_and_pairs_systems_on_the_same_questions(
+    films, models, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(
+        "benchmarks.headline.__main__.running", lambda *_, **__: nullcontext(films.url)
+    )
     cases = [film.case(str(n)) for n, film in enumerate(FILMS[:6])]
     (tmp_path / "q.jsonl").write_text("\n".join(case.model_dump_json() for case in cases))
     out = tmp_path / "bench.json"
@@ -64,12 +71,26 @@ def test_the_benchmark_resumes_and_pairs_systems_on_the_same_questions(films, mo
     )
     run(parse(f"{common} --systems one_shot --peer-limit 1".split()), models)
     first = out.with_suffix(".rows.jsonl").read_text()
-    more = "--systems reader,one_shot --peer-limit 2 --ablations generator_only --load one_shot"
+    more = "--systems manyhop,reader,one_shot --peer-limit 2 --ablations generator_only"
     run(parse(f"{common} {more}".split()), models)
     assert out.with_suffix(".rows.jsonl").read_text().startswith(first)
     systems, ablations = (json.loads(out.read_text())[key] for key in ("systems", "ablations"))
-    assert {name: each["n"] for name, each in systems.items()} == {"one_shot": 2, "reader": 3}
+    assert {name: each["n"] for name, each in systems.items()} == {
+        "one_shot": 2,
+        "manyhop": 3,
+        "reader": 3,
+    }
+    paired = systems["one_shot"]["paired"]
+    assert (paired["n"], paired["f1"], paired["f1_lead"]) == (2, 1, 1) and paired[
+        "throughput_ratio"
+    ]
     assert systems["one_shot"]["tokens"]["generator"]["in"] > 0
     assert (ablations["full"]["n"], ablations["full"]["f1"]) == (3, 1)
     assert ablations["generator_only"]["paired"]["n"] == 2
     assert "one_shot" in "".join(ET.parse(out.with_suffix(".svg")).getroot().itertext())
+
+
+def test_the_simulation_runs_the_real_scheduler(monkeypatch):
+    monkeypatch.setattr(simulation, "_JOBS", 2)
+    variants = simulation.simulation()["variants"]
+    assert variants["full"]["six items"]["p95_s"] < variants["serial_steps"]["six items"]["p95_s"]
