@@ -4,7 +4,9 @@ import contextlib
 import ipaddress
 import logging
 import os
+import re
 import signal
+import socket
 import tempfile
 import threading
 from collections.abc import Iterator, Mapping
@@ -29,7 +31,7 @@ _ONE_MACHINE = {
     "GLOO_SOCKET_IFNAME": "lo",
 }
 
-_QUIET = {
+_DEFAULTS = {
     # Housekeeping competes with the models for a small machine's cores.
     "RAY_SERVE_CONTROL_LOOP_INTERVAL_S": "0.25",
     "RAY_SERVE_METRICS_EXPORT_INTERVAL_MS": "5000",
@@ -37,9 +39,12 @@ _QUIET = {
     "RAY_task_events_report_interval_ms": "0",
     "RAY_enable_worker_prestart": "0",
     "RAY_prestart_worker_first_driver": "0",
+    # On a busy machine, Serve would kill a proxy that is still importing, and start another.
+    "RAY_SERVE_PROXY_READY_CHECK_TIMEOUT_S": "60",
     # Replicas log JSON, which must reach standard error line for line.
     "RAY_DISABLE_WORKER_LOG_PREFIX": "1",
     "RAY_DEDUP_LOGS": "0",
+    "PYTHONWARNINGS": "ignore::DeprecationWarning",  # Serve's controller warns about itself.
     # Idle OpenMP threads would spin on cores that another process needs.
     "OMP_WAIT_POLICY": "PASSIVE",
 }
@@ -53,6 +58,7 @@ FAST_FAILURE = {
 """For the head of several nodes. Stock Ray takes 13 s to declare a node dead, and calls wait."""
 
 _OBJECT_STORE_BYTES = 256 << 20
+_CONNECT_S = 10
 
 
 def is_loopback(host: str | None) -> bool:
@@ -92,9 +98,12 @@ def connected(address: str | None = None, show_logs: bool = False) -> Iterator[N
         else:
             stack.callback(ray.shutdown)
             try:
+                if target := re.fullmatch(r"([\w.-]+):(\d+)", address or ""):
+                    # Ray would retry a wrong address for minutes, in silence.
+                    socket.create_connection((target[1], int(target[2])), _CONNECT_S).close()
                 with _own_signals():
                     ray.init(address=address, **options)
-            except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
+            except (OSError, OverflowError, ValueError, ray.exceptions.RayError) as error:
                 cause = str(error).strip().partition("\n")[0]
                 raise Unavailable(f"cannot join the Ray cluster at {address}: {cause}") from None
         yield
@@ -146,7 +155,7 @@ def usable_cores() -> int:
 
 def _import_ray(one_machine: bool) -> Any:
     os.environ.update(PRIVATE)
-    for name, value in _QUIET.items():
+    for name, value in _DEFAULTS.items():
         os.environ.setdefault(name, value)
     if one_machine:
         os.environ.update(_ONE_MACHINE)

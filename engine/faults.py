@@ -16,9 +16,10 @@ def presentable(error: BaseException) -> ManyhopError:
     """The error itself if it is ours. Any other is logged, and replaced."""
     if isinstance(error, ManyhopError):
         return error
-    logger.error("unexpected error", exc_info=error)
     if isinstance(error, sa.exc.OperationalError | sa.exc.InterfaceError | sa.exc.TimeoutError):
+        logger.warning("the store is not answering", extra={"error": type(error).__qualname__})
         return Unavailable("the store is not answering")
+    logger.error("unexpected error", exc_info=error)
     return ManyhopError("internal error; the server's log has its place")
 
 

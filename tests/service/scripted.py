@@ -10,6 +10,7 @@ import re
 import sys
 from dataclasses import dataclass
 
+from manyhop.engine.errors import BadInput, Unavailable
 from tests.models.fakes import HashEmbedder, LexicalVerifier, ScriptedGenerator, prompt_text
 
 FILMS = {
@@ -88,6 +89,24 @@ class Verifier(LexicalVerifier):
         return await super().read(pairs)
 
 
+class Generator(ScriptedGenerator):
+    """Its engine dies when the data folder has a file `die`, and will not start with `broken`."""
+
+    def __init__(self, data):
+        if (data / "broken").exists():
+            raise BadInput("the scripted model is broken")
+        super().__init__("unknown")
+        self.requests = collections.deque(maxlen=1)
+        self._switch, self._dead = data / "die", False
+
+    def check_health(self):
+        if self._switch.exists():
+            self._switch.unlink()
+            self._dead = True
+        if self._dead:
+            raise Unavailable("the scripted engine died")
+
+
 @dataclass(frozen=True)
 class Models:
     plan_s: float = 0
@@ -95,9 +114,7 @@ class Models:
     planner_slots: int = 10_000
 
     def load_generator(self, settings):
-        generator = ScriptedGenerator("unknown")
-        generator.requests = collections.deque(maxlen=1)
-        return generator
+        return Generator(settings.data)
 
     def load_planner(self, settings):
         return Planner(Slots(self.plan_s, self.planner_slots))

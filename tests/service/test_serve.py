@@ -13,7 +13,10 @@ import httpx
 import psutil
 import pytest
 
+from manyhop.cluster.launcher import connected
+from manyhop.engine.errors import Unavailable
 from tests.service.helpers import events, eventually, metric
+from tests.service.postgres import free_port
 from tests.service.scripted import DOCUMENTS, ENDLESS, QUESTION, SLOW
 
 pytestmark = pytest.mark.ray
@@ -137,3 +140,9 @@ def test_the_guard_notices(tmp_path):
     )
     assert done.returncode
     assert "192.0.2.1" in (tmp_path / "outside").read_text()
+
+
+def test_a_cluster_that_is_not_there_is_named_at_once():
+    address = f"127.0.0.1:{free_port()}"
+    with pytest.raises(Unavailable, match=address), connected(address):
+        pass
