@@ -1,10 +1,13 @@
 """What a document becomes."""
 
 import datetime
+import re
 from typing import Literal
 
 from manyhop.client.types import Scalar
 from manyhop.engine.records import Record
+
+_PERIOD = re.compile(r"(?<![a-z\d])(?:q[1-4]|h[12]|fy\d{2,4}|v\d{1,2})(?![a-z\d])", re.IGNORECASE)
 
 
 class Passage(Record):
@@ -36,8 +39,15 @@ class Passage(Record):
     def context(self) -> str:
         """What a reader must know first, without what the text itself says."""
         subject = "" if self.subject in self.text else self.subject
-        parts = (self.title, subject, *self.headings)
+        parts = (self.title + self._file_codes, subject, *self.headings)
         return " ".join(part.rstrip(". ") + "." for part in parts if part)
+
+    @property
+    def _file_codes(self) -> str:
+        """A quarter or version that only the file's name gives, as in review-q1.md."""
+        named = _PERIOD.findall(self.source.rpartition("/")[2])
+        new = [code.upper() for code in named if code.lower() not in self.title.lower()]
+        return f" ({' '.join(new)})" if new and not self.source.endswith(".jsonl") else ""
 
     @property
     def in_context(self) -> str:

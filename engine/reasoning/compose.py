@@ -40,9 +40,12 @@ async def compose(outcome: Outcome, services: Services) -> Draft:
         return _unfinished(outcome, choice)
     citations = _Citations()
     # An answer that was computed, or is sure, has borne out the premise already.
-    if confidence < _PREMISE_HOLDS and not (choice and choice.steps[-1].step.kind in _COMPUTED):
-        if objection := await challenge(outcome.question, confidence, outcome.scope, services):
-            return _corrected(outcome, *objection)
+    holds = confidence >= _PREMISE_HOLDS or (choice and choice.steps[-1].step.kind in _COMPUTED)
+    denial = (
+        None if holds else await challenge(outcome.question, confidence, outcome.scope, services)
+    )
+    if denial:
+        return _corrected(outcome, *denial)
     if choice is None:
         return _draft(outcome, "not_found", None, "The documents do not answer this.", citations)
     sentences = _account(outcome, choice, citations)
@@ -108,6 +111,9 @@ def _told(outcome: Outcome, solved: Solved, finding: Finding, citations: _Citati
         elif rival.relation == "conflicts":
             mark = citations.marks([rival.support])
             told += f" Another document says {rival.value}{mark}, and nothing settles it."
+        elif rival.about:
+            mark = citations.marks([rival.support])
+            told += f" If another is meant ({rival.about.rstrip('.')}): {rival.value}{mark}."
     return told
 
 
@@ -119,7 +125,9 @@ def _draft(
     citations: _Citations,
     choice: Choice | None = None,
 ) -> Draft:
-    findings = [solved.finding for solved in outcome.steps if solved.finding]
+    # Why a table query failed is of no interest once the answer has been read elsewhere.
+    heeded = (s for s in outcome.steps if s.step.kind != "table" or not choice or s in choice.steps)
+    findings = [solved.finding for solved in heeded if solved.finding]
     return Draft(
         status=status,
         answer=answer,

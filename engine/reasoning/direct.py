@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from manyhop.engine.language import knows
 from manyhop.engine.reasoning.findings import documents_of, finding_from
-from manyhop.engine.reasoning.lookup import look_up
+from manyhop.engine.reasoning.lookup import look_up, look_up_once
 from manyhop.engine.reasoning.naming import named
 from manyhop.engine.reasoning.reading import Excerpt, read
 from manyhop.engine.reasoning.sentences import quoting_mention
@@ -37,7 +37,7 @@ async def answer_directly(task: Task, services: Services) -> Finding:
     pairs = await linked_pairs(task, ranking, services)
     verdicts = await judge_pairs(task, ranking, pairs, services)
     finding = finding_from(verdicts, ranking, task.text)
-    chosen = [v.proposal for v in verdicts if v.proposal.value == finding.value][:1]
+    chosen = [v.proposal for v in verdicts if v.proposal.stated == finding.value][:1]
     hits = [hit for pair in (*(p.excerpt for p in chosen), *pairs[:2]) for hit in pair.hits]
     bridges = tuple(
         quoting_mention(hit.passage, _plain_title(proposal.hit))
@@ -47,7 +47,7 @@ async def answer_directly(task: Task, services: Services) -> Finding:
     )
     evidence = documents_of(hit.passage for hit in (*hits, *ranking.hits))
     update = {"evidence": evidence, "supports": (*bridges, *finding.supports)}
-    return await named(finding.model_copy(update=update), task, services, look_up)
+    return await named(finding.model_copy(update=update), task, services, look_up_once)
 
 
 async def _from_table(task: Task, services: Services) -> Finding | None:
@@ -84,35 +84,28 @@ async def linked_pairs(task: Task, ranking: Ranking, services: Services) -> list
     unscored = sorted(promise, key=lambda passage: -promise[passage])[:_LINKS_RERANKED]
     hits |= {h.passage.id: h for h in await rerank(task.text, found.names, unscored, services)}
 
-    merits: dict[frozenset[str], tuple[float, tuple[Ranked, ...]]] = {}
+    pairs: dict[frozenset[str], tuple[float, Excerpt]] = {}
     for seed, linked in zip(seeds, links, strict=True):
-        linked_ids = [passage.id for passage in linked]
+        strengths = {passage.id: 1 / (1 + n) for n, passage in enumerate(linked)}
         for other in hits.values():
-            if other is seed or (other.passage.id not in linked_ids and other not in readable[:5]):
+            if other is seed or (other.passage.id not in strengths and other not in readable[:5]):
                 continue
-            by_title = occurs(_plain_title(other), seed.passage.text)
-            by_title &= other.passage.document_id != seed.passage.document_id
-            merit = (
-                seed.merit
-                + 0.4 * other.merit
-                + 10 * covered(seed.passage.in_context, other.passage.in_context)
-                + (
-                    1 + 3 / (1 + linked_ids.index(other.passage.id))
-                    if other.passage.id in linked_ids
-                    else 0
-                )
-                + 2 * by_title
-            )
+            link = _link(seed, other, strengths.get(other.passage.id))
+            text = f"{seed.passage.in_context} {other.passage.in_context}"
+            merit = seed.merit + 0.4 * other.merit + 10 * covered(text) + 6 * link
             key = frozenset((seed.passage.id, other.passage.id))
-            if merit > merits.get(key, (-1e9,))[0]:
-                merits[key] = merit, (seed, other)
-    pairs = [pair for _, pair in sorted(merits.values(), key=lambda entry: -entry[0])]
-    return [_excerpt(task, ranking, pair) for pair in pairs or [(seed,) for seed in seeds]]
+            if key not in pairs or merit > pairs[key][0]:
+                query, _ = in_terms_of(task.text, found.names, text)
+                pairs[key] = merit, Excerpt((seed, other), query, link)
+    best_first = sorted(pairs.values(), key=lambda entry: -entry[0])
+    return [pair for _, pair in best_first] or [Excerpt((seed,), seed.query) for seed in seeds]
 
 
-def _excerpt(task: Task, ranking: Ranking, hits: tuple[Ranked, ...]) -> Excerpt:
-    text = " ".join(hit.passage.in_context for hit in hits)
-    return Excerpt(hits, in_terms_of(task.text, ranking.found.names, text)[0])
+def _link(seed: Ranked, other: Ranked, strength: float | None) -> float:
+    by_title = other.passage.document_id != seed.passage.document_id and occurs(
+        _plain_title(other), seed.passage.text
+    )
+    return (2 * by_title + (0 if strength is None else 1 + 3 * strength)) / 6
 
 
 async def judge_pairs(

@@ -1,6 +1,5 @@
 """From verdicts to a step's finding: the best answer, its rivals, and which is current."""
 
-import datetime
 import re
 from collections.abc import Iterable, Sequence
 
@@ -8,13 +7,13 @@ from manyhop.engine.documents.types import Passage
 from manyhop.engine.reasoning.types import Finding, Rival
 from manyhop.engine.reasoning.values import parse_quantity
 from manyhop.engine.retrieval.ranking import Ranking
-from manyhop.engine.verification.entities import codes, term_set
+from manyhop.engine.verification.entities import codes, proper_names, term_set
 from manyhop.engine.verification.model import Verdict
 
 _RIVALS = 4
 _REPLACES = re.compile(
-    r"\b(?:supersed\w+|replac(?:es|ing)|amend\w+|revis\w+|withdrawn|no longer|instead of|in place of"
-    r"|with (?:immediate )?effect|effective|from now on|is now|are now|now (?:be|ha)\w*"
+    r"\b(?:supersed\w+|replac(?:es|ing)|amend\w+|revis\w+|withdrawn|no longer|instead of"
+    r"|in place of|with (?:immediate )?effect|effective|from now on|is now|are now|now (?:be|ha)\w*"
     r"|(?:ris|rose|fall|fell|drop|chang|increas|reduc|rais|lower|cut|extend|shorten|mov|go)\w*"
     r"(?: \S+){0,5} to)\b",
     re.IGNORECASE,
@@ -46,7 +45,7 @@ def finding_from(verdicts: Sequence[Verdict], ranking: Ranking, question: str) -
     # A rival that is outdated, or is reported beside the answer, is no sign of a misreading.
     explained = sum(rival.confidence for rival in rivals if rival.relation != "weaker")
     return Finding(
-        value=best.proposal.value,
+        value=best.proposal.stated,
         confidence=best.confidence + explained,
         error=best.error,
         supports=(best.proposal.support,),
@@ -59,12 +58,15 @@ def finding_from(verdicts: Sequence[Verdict], ranking: Ranking, question: str) -
 
 def _rival(other: Verdict, best: Verdict, question: str) -> Rival:
     rival = Rival(
-        value=other.proposal.value, confidence=other.confidence, support=other.proposal.support
+        value=other.proposal.stated, confidence=other.confidence, support=other.proposal.support
     )
     if _supersedes(best, other, question):
         return rival.model_copy(update={"relation": "superseded"})
     if _conflicts(best, other):
         return rival.model_copy(update={"relation": "conflicts"})
+    if other.alone >= _MAY_CONFLICT and _same_fact(best, other) and _are_namesakes(best, other):
+        passage = other.proposal.passage
+        return rival.model_copy(update={"about": passage.subject or passage.title})
     return rival
 
 
@@ -92,18 +94,37 @@ def _supersedes(newer: Verdict, older: Verdict, question: str) -> bool:
         return False
     if new.date and old.date and new.date != old.date:
         return new.date > old.date
-    cites_old = codes(old.title) & (codes(new.in_context) - codes(new.title)) or (
-        term_set(older.proposal.value) <= term_set(newer.proposal.sentence)
+    cites_old = codes(old.title) & (codes(new.in_context) - codes(new.title))
+    is_amount = newer.features["logic.typed"] and not _REPLACES.search(old.in_context)
+    return bool(
+        cites_old or (is_amount and _REPLACES.search(newer.proposal.sentence) and not old.date)
     )
-    undated = (new.date or datetime.date.min) >= (old.date or datetime.date.min)
-    return bool(cites_old) or (undated and not _REPLACES.search(old.in_context))
+
+
+def _are_namesakes(one: Verdict, other: Verdict) -> bool:
+    """Each document is about a different thing that goes by the question's name."""
+    names = [name for name in proper_names(one.proposal.excerpt.query) if not codes(name)]
+    subjects = [f"{v.proposal.passage.title} {v.proposal.passage.subject}" for v in (one, other)]
+    for name in names:
+        fuller = [
+            {term_set(n) for n in proper_names(s) if term_set(name) <= term_set(n)}
+            for s in subjects
+        ]
+        titled = all(term_set(name) <= term_set(v.proposal.passage.title) for v in (one, other))
+        if all(fuller) and (
+            not fuller[0] & fuller[1] or (titled and not one.proposal.passage.subject)
+        ):
+            return True
+    return False
 
 
 def _conflicts(best: Verdict, other: Verdict) -> bool:
     return (
         other.alone >= _MAY_CONFLICT
+        and other.confidence >= 0.12 * best.confidence
         and bool(best.features["logic.typed"])
         and _same_fact(best, other)
         and not best.features["retrieval.titled"]
+        and not _are_namesakes(best, other)
         and abs(best.features["retrieval.coverage"] - other.features["retrieval.coverage"]) < 0.3
     )

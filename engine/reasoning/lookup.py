@@ -26,17 +26,19 @@ async def look_up(task: Task, services: Services) -> Finding:
     finding = finding_from(verdicts, ranking, task.text)
     if task.step.expects == "list":
         return as_list(finding, verdicts)
-    return await named(finding, task, services, _look_up_once)
+    return await named(finding, task, services, look_up_once)
 
 
-async def _look_up_once(task: Task, services: Services) -> Finding:
+async def look_up_once(task: Task, services: Services) -> Finding:
     ranking = await _search(task, services)
     return finding_from(await judge(task, ranking, services), ranking, task.text)
 
 
 async def _search(task: Task, services: Services) -> Ranking:
     depth = services.settings.reasoning.rerank_depth
-    ranking = await search(task.text, task.scope, services, depth)
+    # A step that is the whole question shares the direct branch's search.
+    is_step = task.text != task.question and not task.remedy
+    ranking = await search(task.text, task.scope, services, depth, is_step=is_step)
     return await _widened(ranking, task, services) if task.remedy == "rewrite" else ranking
 
 

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Awaitable, Callable
 
+from manyhop.engine.reasoning.planning.grammar import escaped
 from manyhop.engine.reasoning.sentences import quoting_mention
 from manyhop.engine.reasoning.types import Finding, Step, Support, Task
 from manyhop.engine.services import Services
+from manyhop.engine.tables.step import run_table
 from manyhop.engine.verification.answer_types import NAMED, is_description
 from manyhop.engine.verification.entities import term_set
 
@@ -16,7 +18,8 @@ _ASKS_FOR_LABEL = re.compile(
     r"|kind|type|sort|occupation|profession)\b",
     re.IGNORECASE,
 )
-_CONFIDENT = 0.5
+_EXTREME = re.compile(r"\b\w{3,}est\b")
+_CONFIDENT = 0.4
 
 
 async def named(finding: Finding, task: Task, services: Services, look_up: LookUp) -> Finding:
@@ -29,10 +32,22 @@ async def named(finding: Finding, task: Task, services: Services, look_up: LookU
         return finding
     subject = re.sub(r"^(?:the|our|an?) ", "", finding.value)
     opener = "Who is" if task.step.expects == "person" else "What is the name of"
-    step = Step(
-        id=task.step.id, kind="lookup", text=f"{opener} the {subject}?", expects=task.step.expects
+    if task.step.expects == "person" and finding.supports:
+        # "The policy owner" means the owner of the document that says so.
+        sources = await services.retriever.passages([finding.supports[0].passage_id], task.scope)
+        if sources and term_set(subject) & term_set(sources[0].subject):
+            subject += f" of {sources[0].title}"
+    text = escaped(f"{opener} the {subject}?")
+    further = Task(
+        question=task.question,
+        scope=task.scope,
+        step=Step(id=task.step.id, kind="lookup", text=text, expects=task.step.expects),
     )
-    answer = await look_up(Task(question=task.question, scope=task.scope, step=step), services)
+    answer = await run_table(further, services) if _EXTREME.search(subject) else Finding()
+    if answer.confidence < _CONFIDENT:
+        answer = await look_up(further, services)
+    if answer.value:
+        answer = await _by_alias(answer, further, services) or answer
     if not answer.value or is_description(answer.value) or answer.confidence < _CONFIDENT:
         return finding
     return _renamed(finding, answer.value, answer.supports)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from decimal import Decimal
-from functools import partial
+from functools import partial, reduce
 
 from manyhop.engine.reasoning.arithmetic import calculate
 from manyhop.engine.reasoning.sameness import same_value, shared_words
@@ -31,6 +31,8 @@ def _value(solved: Solved) -> str | None:
 def _items(task: Task) -> list[Item]:
     """The inputs one by one: a list's members, or each step's value under its label."""
     items: list[Item] = []
+    if len({solved.step.text for solved in task.inputs}) < len(task.inputs):
+        raise _Unfit("two of the steps ask the same thing")
     for solved in task.inputs:
         if (value := _value(solved)) is None or solved.finding is None:
             raise _Unfit(f"step {solved.step.id} has no answer")
@@ -41,7 +43,7 @@ def _items(task: Task) -> list[Item]:
 def _label(solved: Solved, task: Task) -> str | None:
     """Without a label from the planner, the words that set the step apart from its siblings."""
     if solved.step.label:
-        return solved.step.label
+        return re.sub(r"['’]s$", "", solved.step.label)
     others = {w for s in task.inputs if s is not solved for w in s.step.text.rstrip("?").split()}
     words = solved.step.text.rstrip("?").split()
     own = [n for n, word in enumerate(words) if word not in others and "#" not in word]
@@ -73,7 +75,10 @@ def _commensurable(values: Sequence[str]) -> list[Quantity]:
 
 
 def _is_dated(values: Sequence[str], task: Task) -> bool:
-    return _expects(task) != "number" and all(parse_date(value) for value in values)
+    dates = [parse_date(value) for value in values]
+    if _expects(task) == "number":  # "How old" is often answered with a date.
+        return all(dates) and any(date.month for date in dates if date)
+    return all(dates)
 
 
 def _keys(values: Sequence[str], task: Task) -> Sequence[tuple[int | Decimal, ...]]:
@@ -138,14 +143,20 @@ def _same(task: Task, *, wanted: bool) -> Finding:
 
 
 def _common(task: Task) -> Finding:
-    first, *others = (_value(solved) or "" for solved in task.inputs)
-    shared = first
-    for other in others:
-        shared = " ".join(shared_words(shared, other))
-    if shared:
+    """A look-up reads one of several things that a sentence lists, so the quotes count too."""
+    values = [item.value for item in _items(task)]
+    quotes = [
+        " ".join([solved.finding.value or "", *(s.quote for s in solved.finding.supports)])
+        for solved in task.inputs
+        if solved.finding
+    ]
+    everywhere = (
+        reduce(lambda kept, q: " ".join(shared_words(kept, q)), quotes, v) for v in values
+    )
+    if shared := max(everywhere, key=len):
         return Finding(value=shared, note=f"They have this in common: {shared}.")
-    if others and all(same_value(first, other, _expects(task)) for other in others):
-        return Finding(value=first)
+    if all(same_value(values[0], value, _expects(task)) for value in values):
+        return Finding(value=values[0])
     raise _Unfit("they have nothing in common")
 
 

@@ -20,6 +20,8 @@ from manyhop.engine.verification.answer_types import trimmed
 _SPANS_PER_TEXT = 4
 # The margin given to a cell of a row that the reader did not propose.
 _UNREAD = -12.0
+_BARE_AMOUNT = re.compile(r"(?!(?:19|20)\d\d$)[-$£€¥]*\d[\d,.]*")
+_SCALE = re.compile(r"\b(thousand|million|billion)s\b|[$£€¥('’]000s?\b", re.IGNORECASE)
 
 
 class Excerpt(NamedTuple):
@@ -27,6 +29,8 @@ class Excerpt(NamedTuple):
 
     hits: tuple[Ranked, ...]
     query: str
+    link: float = 0.0
+    """How strongly the first passage of a pair points to the second, from 0 to 1."""
 
     @property
     def text(self) -> str:
@@ -60,6 +64,15 @@ class Proposal(NamedTuple):
     @property
     def passage(self) -> Passage:
         return self.hit.passage
+
+    @property
+    def stated(self) -> str:
+        """The value with the scale that its column or caption gives it, as "in thousands" does."""
+        if self.header and _BARE_AMOUNT.fullmatch(self.value):
+            for text in (self.header, *self.passage.headings[-1:]):
+                if scale := _SCALE.search(text):
+                    return f"{self.value} {(scale[1] or 'thousand').lower()}"
+        return self.value
 
     @property
     def sentence(self) -> str:

@@ -21,11 +21,11 @@ class ReasoningSettings(Section):
     """Pairs of linked passages that the direct branch reads."""
     reader: Literal["encoder", "generator"] = "encoder"
     """Who reads a look-up first. The generator always reads languages that the encoder lacks."""
-    remedies: tuple[Literal["rewrite", "reread", "replan"], ...] = ("rewrite", "reread", "replan")
-    """The corrections that may be tried."""
-    abstain_below: float = Field(0.08, ge=0, le=1)
+    remedies: tuple[Literal["rewrite", "reread", "replan"], ...] = ("rewrite",)
+    """The corrections that may be tried. `reread` calls the generator, which suits a GPU."""
+    abstain_below: float = Field(0.12, ge=0, le=1)
     """An answer with less confidence than this is `not_found`."""
-    challenge_above: float = Field(0.3, ge=0, le=1)
+    challenge_above: float = Field(0.2, ge=0, le=1)
     """An objection to the question's premise that is this sure makes it `false_premise`."""
     verifier: Path | None = None
     """Weights from `manyhop train verifier`, in place of the shipped ones."""

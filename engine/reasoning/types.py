@@ -73,6 +73,8 @@ class Rival(Record):
     confidence: float
     support: Support
     relation: Literal["weaker", "superseded", "conflicts"] = "weaker"
+    about: str | None = None
+    """If the question fits a namesake as well: how that one's document introduces it."""
 
 
 class Claim(Record):

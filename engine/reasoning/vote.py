@@ -1,15 +1,21 @@
 """The vote between the plan's answer and the direct branch's."""
 
 import math
+import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from manyhop.engine.reasoning.sameness import same_value
-from manyhop.engine.reasoning.types import DIRECT, Finding, Outcome, Solved
-from manyhop.engine.verification.answer_types import type_fit
+from manyhop.engine.reasoning.types import DIRECT, Finding, Outcome, Solved, Step
+from manyhop.engine.verification.answer_types import asked_type, type_fit
+from manyhop.engine.verification.entities import term_set
+from manyhop.engine.verification.signals import coverage
 
-_DIRECT_WEIGHT = 0.8
+_CHOOSING = ("earliest", "latest", "oldest", "youngest", "largest", "smallest", "which")
+# What the direct branch's word is worth beside each kind of plan.
+_WEIGHT = {"simple": 1.0, "chain": 0.7, "choice": 0.6, "computed": 0.2, "bridge": 0.5}
 # No direct answer can outvote a plan that is this sure.
-_DECISIVE = 0.8
+_DECISIVE = 0.75
 
 
 class Choice(NamedTuple):
@@ -19,7 +25,7 @@ class Choice(NamedTuple):
     """Those behind it, in order."""
 
 
-def lineage(outcome: Outcome, step_id: int) -> tuple[Solved, ...]:
+def lineage(outcome: Outcome, step_id: int | None) -> tuple[Solved, ...]:
     """The step and its ancestors, in order."""
     wanted = {step_id}
     for solved in reversed(outcome.steps):
@@ -28,80 +34,112 @@ def lineage(outcome: Outcome, step_id: int) -> tuple[Solved, ...]:
     return tuple(solved for solved in outcome.steps if solved.step.id in wanted)
 
 
-def _has_value(solved: Solved) -> bool:
-    settled = solved.state not in ("waiting", "running", "skipped")
-    return settled and solved.finding is not None and solved.finding.value is not None
+def _answers(steps: tuple[Solved, ...]) -> Iterator[Finding]:
+    """The last step's finding, then its weaker rivals, none surer than the finding."""
+    if not steps or steps[-1].state in ("waiting", "running", "skipped"):
+        return
+    if (finding := steps[-1].finding) and finding.value is not None:
+        yield finding
+        for rival in (rival for rival in finding.rivals if rival.relation == "weaker"):
+            confidence = min(rival.confidence, 0.9 * finding.confidence)
+            yield Finding(value=rival.value, confidence=confidence, supports=(rival.support,))
 
 
-def _planned(outcome: Outcome) -> Choice | None:
-    steps = lineage(outcome, outcome.goal) if outcome.goal is not None else ()
-    if not steps or not _has_value(steps[-1]) or (finding := steps[-1].finding) is None:
-        return None
-    return Choice(finding, steps)
+def _at(choice: Choice, confidence: float) -> Choice:
+    return choice._replace(finding=choice.finding.model_copy(update={"confidence": confidence}))
+
+
+def _weighed(finding: Finding, weight: float, steps: tuple[Solved, ...]) -> Choice:
+    return _at(Choice(finding, steps), weight * finding.confidence)
+
+
+def _planned(outcome: Outcome) -> list[Choice]:
+    steps = lineage(outcome, outcome.goal)
+    if not steps:
+        return []
+    goal, expects, weight = steps[-1].step, asked_type(outcome.question), 1.0
+    if goal.kind == "lookup":
+        plan = " ".join(solved.step.text for solved in steps)
+        # A plan that leaves out much of the question answers another one.
+        weight = min(0.25 + coverage(outcome.question, plan, {}), 1)
+        if expects == "yesno" != goal.expects:
+            weight *= 0.3
+    return [
+        _weighed(finding, weight * (0.3 if _echoes(finding, goal, outcome) else 1), steps)
+        for finding in _answers(steps)
+    ]
+
+
+def _echoes(finding: Finding, goal: Step, outcome: Outcome) -> bool:
+    """A look-up came round to words of the question, which offers no choice."""
+    is_choice = re.search(r"\bor\b", outcome.question) or goal.kind != "lookup"
+    words = term_set(finding.value or "")
+    return (
+        not is_choice
+        and goal.expects != "yesno"
+        and bool(words)
+        and words <= term_set(outcome.question)
+    )
 
 
 def _direct(outcome: Outcome) -> list[Choice]:
     """The direct branch's answers, less those that the plan shows to be beside the point."""
-    direct = lineage(outcome, DIRECT)
-    if not direct or not _has_value(direct[0]) or (finding := direct[0].finding) is None:
-        return []
-    if finding.note:  # Computed over a whole table, which no reading of some rows can match.
-        return [Choice(finding, direct)]
-    findings = [finding] + [
-        Finding(value=rival.value, confidence=rival.confidence, supports=(rival.support,))
-        for rival in finding.rivals
-    ]
-    steps = lineage(outcome, outcome.goal) if outcome.goal is not None else ()
-    weighed = ((f, f.confidence * _fit(f.value or "", steps)) for f in findings)
-    return [
-        Choice(f.model_copy(update={"confidence": confidence}), direct)
-        for f, confidence in weighed
-        if confidence
-    ]
+    direct, plan = lineage(outcome, DIRECT), lineage(outcome, outcome.goal)
+    # A note marks a result computed over a whole table, which no reading of some rows can match.
+    choices = (
+        _weighed(finding, 1 if finding.note else _fit(finding.value or "", plan), direct)
+        for finding in _answers(direct)
+    )
+    return [choice for choice in choices if choice.finding.confidence]
 
 
-def _fit(value: str, steps: tuple[Solved, ...]) -> float:
-    if not steps:
-        return 1.0
-    goal = steps[-1].step
-    if (value in ("yes", "no")) != (goal.expects == "yesno"):
+def _fit(value: str, plan: tuple[Solved, ...]) -> float:
+    if not plan:
+        return _WEIGHT["simple"]
+    goal = plan[-1].step
+    if value in ("yes", "no"):
+        return _WEIGHT["computed" if goal.kind == "operator" else "choice"]
+    if goal.expects == "yesno":
         return 0.0
-    if goal.operator in (
-        "earliest",
-        "latest",
-        "oldest",
-        "youngest",
-        "largest",
-        "smallest",
-        "which",
-    ):
-        labels = [solved.step.label for solved in steps if solved.step.label]
-        return 0.3 * any(same_value(value, label, "name") for label in labels)
-    if goal.kind in ("operator", "for_each") or (goal.kind != "lookup" and _has_value(steps[-1])):
-        return 0.3 * type_fit(value, goal.expects)
-    bridges = [s.finding.value for s in steps[:-1] if s.finding and s.finding.value]
-    is_bridge = any(same_value(value, bridge, "name") for bridge in bridges)
-    return _DIRECT_WEIGHT * type_fit(value, goal.expects) ** 0.5 * (0.4 if is_bridge else 1)
+    if goal.operator in _CHOOSING:
+        labels = [solved.step.label for solved in plan if solved.step.label]
+        return _WEIGHT["choice"] * any(same_value(value, label, "name") for label in labels)
+    fit = math.sqrt(type_fit(value, goal.expects))
+    if goal.kind in ("operator", "for_each") or (goal.kind != "lookup" and any(_answers(plan))):
+        return _WEIGHT["choice" if goal.operator == "common" else "computed"] * fit
+    bridges = [s.finding.value for s in plan[:-1] if s.finding and s.finding.value]
+    if any(same_value(value, bridge, "name") for bridge in bridges):
+        return _WEIGHT["bridge"] * fit
+    return _WEIGHT["chain" if len(plan) > 1 else "simple"] * fit
 
 
 def vote(outcome: Outcome) -> Choice | None:
     """The better supported answer. Branches that agree add to each other's confidence."""
-    planned, directs = _planned(outcome), _direct(outcome)
-    if planned:
-        value, expects = planned.finding.value or "", planned.steps[-1].step.expects
-        agreeing = [d for d in directs if same_value(value, d.finding.value or "", expects)]
-        doubt = math.prod(1 - choice.finding.confidence for choice in (planned, *agreeing[:1]))
-        planned = planned._replace(
-            finding=planned.finding.model_copy(update={"confidence": 1 - doubt})
-        )
-    choices = [planned, *directs] if planned else directs
-    return max(choices, key=lambda choice: choice.finding.confidence, default=None)
+    planned, direct = _planned(outcome), _direct(outcome)
+    expects = planned[0].steps[-1].step.expects if planned else "text"
+
+    def backed(choice: Choice, others: list[Choice]) -> Choice:
+        # The branches read the same documents with the same models, so are only partly independent.
+        own = choice.finding.confidence
+        other = max((o.finding.confidence for o in others if agree(choice, o)), default=0.0)
+        return _at(choice, own + 0.7 * (1 - own) * other)
+
+    def agree(one: Choice, other: Choice) -> bool:
+        return same_value(one.finding.value or "", other.finding.value or "", expects)
+
+    choices = [backed(c, direct) for c in planned] + [backed(c, planned) for c in direct]
+    best = max(choices, key=lambda choice: choice.finding.confidence, default=None)
+    # Where both give the answer, the plan's steps are the fuller account of it.
+    if best and planned and agree(best, planned[0]) and not best.finding.note:
+        return _at(planned[0], best.finding.confidence)
+    return best
 
 
 def moot(outcome: Outcome) -> set[int]:
     """The steps whose remaining work cannot change the answer."""
-    planned = _planned(outcome)
-    if planned and all(solved.state == "accepted" for solved in planned.steps):
-        if planned.finding.confidence >= _DECISIVE:
+    for choice in _planned(outcome)[:1]:
+        is_settled = all(solved.state == "accepted" for solved in choice.steps)
+        # Beside a single look-up it goes on, since it may compute the answer from a table.
+        if is_settled and len(choice.steps) > 1 and choice.finding.confidence >= _DECISIVE:
             return {DIRECT}
     return set()

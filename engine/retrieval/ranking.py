@@ -85,17 +85,27 @@ async def rerank(
     return hits
 
 
-async def search(text: str, scope: Scope, services: Services, k: int) -> Ranking:
+async def search(
+    text: str, scope: Scope, services: Services, k: int, *, is_step: bool = False
+) -> Ranking:
     """The best k passages. Those that bypass the reranker keep their fused order."""
     depth = max(k, services.settings.reasoning.rerank_depth)
     ranking = await services.job.cached(
-        "search", ("ranked", text, depth), lambda: _ranked(text, scope, services, depth)
+        "search",
+        ("ranked", text, depth, is_step),
+        lambda: _ranked(text, scope, services, depth, is_step),
     )
     return ranking._replace(hits=ranking.hits[:k])
 
 
-async def _ranked(text: str, scope: Scope, services: Services, depth: int) -> Ranking:
+async def _ranked(
+    text: str, scope: Scope, services: Services, depth: int, is_step: bool
+) -> Ranking:
     found = await services.retriever.search(text, scope, depth)
-    hits = await rerank(text, found.names, [c.passage for c in found.candidates], services)
-    hits = [hit._replace(titled=c.titled) for hit, c in zip(hits, found.candidates, strict=True)]
+    candidates = found.candidates
+    if is_step and any(candidate.titled for candidate in candidates):
+        # The document that a step names nearly always holds its answer, so few others are scored.
+        candidates = tuple(c for n, c in enumerate(candidates) if c.titled or n < depth // 2)
+    hits = await rerank(text, found.names, [c.passage for c in candidates], services)
+    hits = [hit._replace(titled=c.titled) for hit, c in zip(hits, candidates, strict=True)]
     return Ranking(tuple(sorted(hits, key=lambda hit: -hit.merit)), found)

@@ -9,7 +9,7 @@ from manyhop.engine.tables.frame import Cell, Frame
 from manyhop.engine.tables.query import Condition
 from manyhop.engine.tables.words import Sentence, is_function, is_plain, stem, synonyms
 
-DOUBTFUL = 0.35
+DOUBTFUL = 0.25
 """Between the scheduler's default thresholds: a hint, but not an answer that stands alone."""
 INFERRED = 0.7
 

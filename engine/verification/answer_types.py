@@ -53,7 +53,9 @@ def type_fit(value: str, expects: AnswerType) -> float:
 
 def trimmed(value: str, question: str, expects: AnswerType) -> str:
     """The span without what the question did not ask for."""
-    value = value.strip(' \n*_`,;:"“”').rstrip(".") + "." * bool(re.search(r"\.\w\.$", value))
+    value = value.removeprefix("- ").strip(' \n*_`,;:"“”').rstrip(".") + "." * bool(
+        re.search(r"\.\w\.$", value)
+    )
     if value.count("(") > value.count(")"):
         value = value.rpartition("(")[0].strip() or value.lstrip("(")
     if value.count(")") > value.count("("):

@@ -47,12 +47,14 @@ class Aboutness(NamedTuple):
     """A name is missing, and another that differs in one part stands there instead."""
     other_code: bool
     """A year or identifier is missing, and another of its form stands there instead."""
+    other_identifier: bool
+    """The same, for an identifier alone: Q2 for Q3. A year may differ for many reasons."""
     missing_code: bool
     named: bool
 
     @property
     def wrong_entity(self) -> bool:
-        return self.best < 0.5 or (self.look_alike and self.best < 1)
+        return self.best < 0.5 or (self.look_alike and self.best < 1) or self.other_identifier
 
 
 def aboutness(question: str, text: str) -> Aboutness:
@@ -63,6 +65,7 @@ def aboutness(question: str, text: str) -> Aboutness:
     whole = [f" {' '.join(terms(name))} " in flat for name in names] or [True]
     there = codes(text)
     missing = codes(question) - there
+    displaced = set(map(_form, missing)) & set(map(_form, there - codes(question)))
     return Aboutness(
         best=max(shares),
         worst=min(shares),
@@ -72,7 +75,8 @@ def aboutness(question: str, text: str) -> Aboutness:
             for name, share in zip(names, shares, strict=False)
             if 0 < share < 1
         ),
-        other_code=bool(set(map(_form, missing)) & set(map(_form, there - codes(question)))),
+        other_code=bool(displaced),
+        other_identifier=any(not form.isdigit() for form in displaced),
         missing_code=bool(missing),
         named=bool(names),
     )

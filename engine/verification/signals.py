@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from manyhop.engine.reasoning.reading import Proposal
+from manyhop.engine.reasoning.reading import Excerpt, Proposal
 from manyhop.engine.reasoning.sameness import same_value
 from manyhop.engine.reasoning.types import AnswerType
 from manyhop.engine.reasoning.values import parse_date
@@ -79,6 +79,7 @@ def _retrieval(asked: Asked, own: Proposal, everyone: Sequence[Proposal]) -> Fea
         "coverage_behind": max(best - covered, 0),
         "rarest_absent": max((asked.rarity.get(term, 0.6) for term in absent), default=0),
         "second_of_pair": own.hit is not own.excerpt.hits[0],
+        "link": own.excerpt.link,
         "pair_relevance": max(hit.logit for hit in own.excerpt.hits) / 5,
     }
 
@@ -86,6 +87,16 @@ def _retrieval(asked: Asked, own: Proposal, everyone: Sequence[Proposal]) -> Fea
 def _share(part: str, whole: str) -> float:
     wanted = content_terms(part)
     return len(wanted & term_set(whole)) / (len(wanted) or 1)
+
+
+def _twins(excerpt: Excerpt) -> bool:
+    """Two documents of one kind, such as two contracts: what one says is no fact of the other."""
+    first, last = excerpt.hits[0].passage, excerpt.hits[-1].passage
+    return (
+        first.document_id != last.document_id
+        and _share(first.title, last.title) >= 0.5
+        and bool(first.headings or last.headings)
+    )
 
 
 def _names_row(query: str, own: Proposal) -> bool:
@@ -96,6 +107,7 @@ def _consistency(asked: Asked, own: Proposal, everyone: Sequence[Proposal]) -> F
     query = own.excerpt.query
     about = aboutness(query, own.excerpt.text)
     near = aboutness(query, own.sentence)
+    own_about = aboutness(query, own.passage.in_context)
     agreeing = {
         p.passage.id
         for p in everyone
@@ -124,7 +136,12 @@ def _consistency(asked: Asked, own: Proposal, everyone: Sequence[Proposal]) -> F
         "whole_names": about.whole,
         "no_name": not about.named,
         "look_alike": about.look_alike,
-        "wrong_entity": about.wrong_entity,
+        "wrong_entity": about.wrong_entity or (own_about.look_alike and _twins(own.excerpt)),
+        "own_look_alike": own_about.look_alike or own_about.other_identifier,
+        "twins": _twins(own.excerpt),
+        "row_subject": any(
+            _share(cell, query) >= 0.5 for _, cell in own.passage.cells[:2] if cell != own.value
+        ),
         "other_code": about.other_code,
         "missing_code": about.missing_code,
         "near_name": near.worst,
@@ -132,6 +149,7 @@ def _consistency(asked: Asked, own: Proposal, everyone: Sequence[Proposal]) -> F
         "title_asked": _share(own.passage.title, query),
         "by_alias": bool(own.hit.aliases),
         "in_context": own.start < 0,
+        "in_subject": own.start < 0 and own.value in own.passage.subject,
         "row": bool(own.passage.cells),
         "row_margin": bool(own.passage.cells) * _clip(own.margin, -15, 15) / 5,
         "header_asked": header_asked,
@@ -156,8 +174,10 @@ def _logic(asked: Asked, own: Proposal) -> Features:
         "repeats_ancestor": any(same_value(own.value, a, "name") for a in asked.ancestors),
         "length": min(len(own.value.split()), 12) / 6,
         "long_name": asked.expects in NAMED and len(own.value.split()) > 5,
-        "is_title": is_title and echo < 1,
-        "is_label": own.value in own.passage.headings or f"{own.value}:" in own.passage.context,
+        "is_title": is_title and echo < 1 and not own.passage.subject,
+        "is_long_document_title": is_title and bool(own.passage.subject),
+        "is_label": own.value in (*own.passage.headings, *dict(own.passage.cells))
+        or f"{own.value}:" in own.passage.context,
         "person_unlike": asked.expects == "person"
         and not re.fullmatch(r"[^\W\d_a-z]\D+", own.value),
         "bare_year": asked.expects == "number" and bool(re.fullmatch(r"(?:19|20)\d\d", own.value)),

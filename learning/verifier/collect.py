@@ -121,7 +121,7 @@ def _fate(step_id: int, events: Sequence[Event]) -> Fate:
 
 
 def _fact(task: Task, gold: Gold, *, is_goal: bool) -> Fact | None:
-    """The gold fact that the step looks for; None if it is unknown or the step's inputs are wrong."""
+    """The gold fact that the step seeks; None if it is unknown, or the inputs are wrong."""
     if task.step.kind not in ("lookup", "direct") or task.step.expects == "yesno":
         return None
     given = [solved.finding.value for solved in task.inputs if solved.finding]
@@ -144,7 +144,9 @@ def _fact(task: Task, gold: Gold, *, is_goal: bool) -> Fact | None:
 
 async def _label_step(task: Task, fact: Fact, fate: Fate, services: Services) -> list[LabelledStep]:
     depth = services.settings.reasoning.rerank_depth
-    ranking = await search(task.text, task.scope, services, depth)
+    ranking = await search(
+        task.text, task.scope, services, depth, is_step=task.text != task.question
+    )
     unrelated = tuple(h for h in ranking.hits if h.passage.document_id not in fact.documents)
     branch: Branch = "direct" if task.step.kind == "direct" else "lookup"
 

@@ -22,13 +22,22 @@ _FOR = (
     "relevance", "lead", "titled", "coverage", "pair_relevance", "margin", "sure", "first", "clear",
     "agreement", "sentence_coverage", "best_name", "worst_name", "whole_names", "near_name",
     "title_asked", "header_asked", "chosen", "denies", "negates", "opposes", "contradicts",
-    "close_contradiction", "other_year",
+    "close_contradiction", "other_year", "link", "row_subject",
 )  # fmt: skip
+# The reader makes these mistakes on labelled sets too seldom to weigh them.
+_AT_MOST = {
+    "all_echo": -3.5,
+    "wrong_type": -3.0,
+    "is_label": -3.0,
+    "bare_year": -1.0,
+    "in_subject": -1.5,
+    "is_long_document_title": -1.0,
+}
 _AGAINST = (
     "irrelevance", "behind", "other_titled", "coverage_behind", "rarest_absent", "lag",
     "look_alike", "wrong_entity", "other_code", "missing_code", "near_look_alike", "other_row",
-    "other_header_asked", "wrong_type", "vague_type", "all_echo", "is_label", "person_unlike",
-    "bare_year", "long_name", "entails", "answered",
+    "other_header_asked", "vague_type", "person_unlike", "twins", "own_look_alike",
+    "repeats_ancestor", "long_name", "entails", "answered",
 )  # fmt: skip
 
 
@@ -73,7 +82,7 @@ def fit_head(steps: Sequence[LabelledStep]) -> Head | None:
 
 def _bounds(name: str) -> tuple[float | None, float | None]:
     name = name.partition(".")[2]
-    return (0 if name in _FOR else None), (0 if name in _AGAINST else None)
+    return (0 if name in _FOR else None), _AT_MOST.get(name, 0 if name in _AGAINST else None)
 
 
 def answers(step: LabelledStep, head: Head) -> list[tuple[float, float]]:

@@ -18,7 +18,7 @@ from manyhop.learning.verifier.fit import RIGHT, ranked_pairs, steps_of
 async def _products(step: LabelledStep, embedder: Embedder) -> NDArray[np.float32]:
     question = await embedder.embed([step.text], "query")
     answers = await embedder.embed([f"{o.value}. {o.sentence}" for o in step.options], "passage")
-    return question * answers * question.shape[1]
+    return np.asarray(question * answers * question.shape[1], np.float32)
 
 
 async def two_tower_accuracy(

@@ -9,7 +9,7 @@ from manyhop.engine.reasoning.types import Finding, Item, Solved, Task
 def operate(expects, line, *values):
     """Runs `line` on look-ups for options A and B, or on one look-up a value for a formula."""
     if line.split()[0] in ("calc", "days", "years", "test"):
-        lookups = f"{expects} What?\n" * len(values)
+        lookups = "".join(f"{expects} What is {n}?\n" for n in range(len(values)))
     else:
         lookups = f"{expects} What of [A|B]?\n"
     *steps, operator = parse_plan(lookups + line)

@@ -5,6 +5,10 @@ from manyhop.engine.reasoning.vote import moot, vote
 
 CHAIN = "person Who directed Glass Harbor?\nplace Where was #1 born?"
 COMPARISON = "date When was [Alder|Birch] built?\nearliest #1"
+QUESTIONS = {
+    CHAIN: "Where was the person who directed Glass Harbor born?",
+    COMPARISON: "Which was built first, Alder or Birch?",
+}
 
 
 def outcome(plan, planned, direct):
@@ -16,7 +20,7 @@ def outcome(plan, planned, direct):
         else Solved(step=step, state="running")
         for step, found in zip(steps, [direct, *planned], strict=True)
     ]
-    return Outcome(question="?", scope=Scope(), steps=tuple(solved), goal=steps[-1].id)
+    return Outcome(question=QUESTIONS[plan], scope=Scope(), steps=tuple(solved), goal=steps[-1].id)
 
 
 def chosen(*arguments):
@@ -33,7 +37,7 @@ def test_agreement_raises_the_confidence():
 
 
 def test_a_direct_answer_that_stops_at_the_bridge_or_has_the_wrong_type_loses():
-    assert chosen(CHAIN, [("Ines", 0.9), ("Brno", 0.4)], ("Ines", 0.9)).value == "Brno"
+    assert chosen(CHAIN, [("Ines", 0.9), ("Brno", 0.5)], ("Ines", 0.9)).value == "Brno"
     assert chosen(CHAIN, [("Ines", 0.9), ("Brno", 0.2)], ("1961", 0.9)).value == "Brno"
 
 

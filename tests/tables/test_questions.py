@@ -239,7 +239,7 @@ async def test_a_condition_that_cannot_be_linked_never_gives_the_unfiltered_tota
     firm, question, named
 ):
     finding = await firm.ask(question)
-    assert finding.value is None or (not named and finding.confidence < 0.42), finding.note
+    assert finding.value is None or (not named and finding.confidence < 0.3), finding.note
     assert named in " ".join(finding.warnings)
 
 
@@ -248,5 +248,5 @@ async def test_a_condition_that_cannot_be_linked_never_gives_the_unfiltered_tota
 )
 async def test_an_ambiguous_name_is_doubtful_and_says_why(firm, question):
     finding = await firm.ask(question)
-    assert finding.confidence < 0.42
+    assert finding.confidence < 0.3
     assert finding.warnings

@@ -63,7 +63,7 @@ async def test_look_alike_tables_are_told_apart_by_heading_or_else_doubted(firm,
     south = await firm.ask("Total units in the South?", collection=tmp_path.name)
     assert (south.value, south.confidence > 0.5) == ("7 thousand", True)
     either = await firm.ask("Total units?", collection=tmp_path.name)
-    assert either.confidence < 0.42
+    assert either.confidence < 0.3
     assert "fits the question as well" in either.warnings[0]
 
 
@@ -80,7 +80,7 @@ async def test_an_ambiguous_column_is_named_instead_of_computed(
 ):
     await ingest(firm, tmp_path, {"repairs.csv": text})
     finding = await firm.ask(question, collection=tmp_path.name)
-    assert finding.confidence < 0.42
+    assert finding.confidence < 0.3
     assert reason in " ".join(finding.warnings)
 
 
@@ -103,7 +103,7 @@ async def test_a_log_that_is_not_named_is_doubted_beside_another_table(firm, tmp
         "review.md": "# Review\n\n| Shop | Visitors |\n|-|-|\n| Ash | 900 |\n| Elm | 700 |\n",
     }
     await ingest(firm, tmp_path, files)
-    assert (await firm.ask("Total visitors at Ash?", collection=tmp_path.name)).confidence < 0.42
+    assert (await firm.ask("Total visitors at Ash?", collection=tmp_path.name)).confidence < 0.3
     named = await firm.ask("Total visitors in complaints at Ash?", collection=tmp_path.name)
     assert (named.value, named.confidence) == ("7", 0.95)
 

@@ -45,6 +45,11 @@ def mended(line: str, earlier: Sequence[str], question: str) -> str:
     word, _, text = line.strip().partition(" ")
     if not re.search(r"[^\W\d]", text):
         return f"{_direction(word, question)} {text}"
+    # Documents give a person's date of birth, which stays true, rather than an age.
+    if (age := re.fullmatch(r"How (?:old|young) is (\[.+\])\?", text)) and question[
+        :3
+    ].lower() == "who":
+        word, text = "date", f"When was {age[1]} born?"
     if word == "explain" and question.isascii() and not _OPEN_ENDED.search(question):
         word = "text"
     return f"{word} {_referenced(snapped(text, question), earlier)}"
