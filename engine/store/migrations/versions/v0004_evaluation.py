@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from alembic import op
 
 revision = "0004_evaluation"
-down_revision = "0004"
+down_revision = "0003"
 
 
 def _required(name: str, *rest: Any, index: bool = False) -> sa.Column[Any]:
