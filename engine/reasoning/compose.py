@@ -34,7 +34,9 @@ class _Citations:
 async def compose(outcome: Outcome, services: Services) -> Draft:
     choice = vote(outcome)
     confidence = choice.finding.confidence if choice else 0.0
-    if confidence < services.settings.reasoning.abstain_below:
+    # A chain is as confident as its weakest step, and a longer one is likelier to have a weak one.
+    hops = sum(solved.step.kind == "lookup" for solved in choice.steps) if choice else 0
+    if confidence < services.settings.reasoning.abstain_below / max(hops, 1):
         choice = None
     if outcome.limit and not (choice and choice.steps[-1].step.id == outcome.goal):
         return _unfinished(outcome, choice)

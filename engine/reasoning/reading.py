@@ -20,6 +20,7 @@ from manyhop.engine.verification.answer_types import trimmed
 _SPANS_PER_TEXT = 4
 # The margin given to a cell of a row that the reader did not propose.
 _UNREAD = -12.0
+_CODE_GOES_ON = re.compile(r"(?:(?<=[A-Z])|(?<=[A-Z]-\d\d))(?:-\d+)+")
 _BARE_AMOUNT = re.compile(r"(?!(?:19|20)\d\d$)[-$£€¥]*\d[\d,.]*")
 _SCALE = re.compile(r"\b(thousand|million|billion)s\b|[$£€¥('’]000s?\b", re.IGNORECASE)
 
@@ -109,7 +110,9 @@ def _proposals(excerpt: Excerpt, extraction: Extraction, expects: AnswerType) ->
     best = None
     for span in extraction.spans:
         hit, start = excerpt.locate(span.start)
-        raw, header = _cell(hit.passage, text[span.start : span.end], start)
+        rest_of_code = _CODE_GOES_ON.match(text, span.end)
+        end = rest_of_code.end() if rest_of_code else span.end
+        raw, header = _cell(hit.passage, text[span.start : end], start)
         # A span that runs on into the next sentence joins two guesses.
         if expects != "list" and len(sentence_spans(raw)) > 1 and not re.search(r"[!?] ", raw):
             continue

@@ -13,9 +13,17 @@ from manyhop.engine.verification.signals import coverage
 
 _CHOOSING = ("earliest", "latest", "oldest", "youngest", "largest", "smallest", "which")
 # What the direct branch's word is worth beside each kind of plan.
-_WEIGHT = {"simple": 1.0, "chain": 0.7, "choice": 0.6, "computed": 0.2, "bridge": 0.5}
+_WEIGHT = {
+    "simple": 1.25,
+    "chain": 0.8,
+    "long chain": 0.4,
+    "choice": 0.6,
+    "computed": 0.2,
+    "bridge": 0.5,
+}
 # No direct answer can outvote a plan that is this sure.
 _DECISIVE = 0.75
+_CREDIBLE = 0.4
 
 
 class Choice(NamedTuple):
@@ -50,7 +58,7 @@ def _at(choice: Choice, confidence: float) -> Choice:
 
 
 def _weighed(finding: Finding, weight: float, steps: tuple[Solved, ...]) -> Choice:
-    return _at(Choice(finding, steps), weight * finding.confidence)
+    return _at(Choice(finding, steps), min(weight * finding.confidence, 0.99))
 
 
 def _planned(outcome: Outcome) -> list[Choice]:
@@ -95,7 +103,7 @@ def _direct(outcome: Outcome) -> list[Choice]:
 
 def _fit(value: str, plan: tuple[Solved, ...]) -> float:
     if not plan:
-        return _WEIGHT["simple"]
+        return 1.0
     goal = plan[-1].step
     if value in ("yes", "no"):
         return _WEIGHT["computed" if goal.kind == "operator" else "choice"]
@@ -110,7 +118,7 @@ def _fit(value: str, plan: tuple[Solved, ...]) -> float:
     bridges = [s.finding.value for s in plan[:-1] if s.finding and s.finding.value]
     if any(same_value(value, bridge, "name") for bridge in bridges):
         return _WEIGHT["bridge"] * fit
-    return _WEIGHT["chain" if len(plan) > 1 else "simple"] * fit
+    return _WEIGHT[{1: "simple", 2: "chain"}.get(len(plan), "long chain")] * fit
 
 
 def vote(outcome: Outcome) -> Choice | None:
@@ -127,6 +135,18 @@ def vote(outcome: Outcome) -> Choice | None:
     def agree(one: Choice, other: Choice) -> bool:
         return same_value(one.finding.value or "", other.finding.value or "", expects)
 
+    def current(choices: list[Choice], others: list[Choice]) -> list[Choice]:
+        """Less what the other branch has found to be superseded, or reports as in conflict."""
+        noted = [r.value for o in others[:1] for r in o.finding.rivals if r.relation != "weaker"]
+        kept = [
+            choice
+            for choice in choices
+            if not any(same_value(choice.finding.value or "", value, expects) for value in noted)
+        ]
+        return kept if others and others[0].finding.confidence >= _CREDIBLE else choices
+
+    direct = current(direct, planned)
+    planned = current(planned, direct)
     choices = [backed(c, direct) for c in planned] + [backed(c, planned) for c in direct]
     best = max(choices, key=lambda choice: choice.finding.confidence, default=None)
     # Where both give the answer, the plan's steps are the fuller account of it.

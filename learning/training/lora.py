@@ -60,7 +60,8 @@ def load(recipe: Recipe, task: str = "CAUSAL_LM") -> tuple[Any, Any]:
             r=recipe.rank,
             lora_alpha=2 * recipe.rank,
             target_modules="all-linear",
-            exclude_modules=["qa_outputs"],  # PEFT trains and saves the reader's head whole.
+            # PEFT trains and saves the reader's head whole.
+            exclude_modules=["qa_outputs"] if task == "QUESTION_ANS" else None,
             task_type=task,
         )
         model = get_peft_model(base, config)

@@ -1,6 +1,6 @@
 from manyhop.engine.access import Scope
 from manyhop.engine.reasoning.planning.grammar import parse_plan
-from manyhop.engine.reasoning.types import DIRECT, Finding, Outcome, Solved, Step
+from manyhop.engine.reasoning.types import DIRECT, Finding, Outcome, Rival, Solved, Step, Support
 from manyhop.engine.reasoning.vote import moot, vote
 
 CHAIN = "person Who directed Glass Harbor?\nplace Where was #1 born?"
@@ -44,6 +44,16 @@ def test_a_direct_answer_that_stops_at_the_bridge_or_has_the_wrong_type_loses():
 def test_a_comparison_is_answered_only_with_one_of_its_options():
     unknown = [("1990", 0.9), (None, 0), (None, 0)]
     assert vote(outcome(COMPARISON, unknown, ("Cedar", 0.9))) is None
+
+
+def test_the_direct_branch_cannot_bring_back_a_superseded_value():
+    plain = outcome(CHAIN, [("Ines", 0.9), ("Brno", 0.5)], ("Prague", 0.95))
+    old = Support(document_id="d", passage_id="p", source="s", location="", quote="Prague")
+    rival = Rival(value="Prague", confidence=0.4, support=old, relation="superseded")
+    *earlier, last = plain.steps
+    last = last.model_copy(update={"finding": last.finding.model_copy(update={"rivals": (rival,)})})
+    assert vote(plain).finding.value == "Prague"
+    assert vote(plain.model_copy(update={"steps": (*earlier, last)})).finding.value == "Brno"
 
 
 def test_the_direct_branch_is_moot_only_beside_a_sure_plan():
