@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, StringConstraints
 
 MAX_QUESTION_CHARS = 2000
 
@@ -11,7 +11,7 @@ Question = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_QUESTION_CHARS)
 ]
 CollectionName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
-Scalar = str | int | float | bool
+Scalar = str | int | FiniteFloat | bool
 Filter = dict[str, Scalar | list[Scalar]]
 """Metadata that a document must have: every key matches, and a list means any of its values."""
 
@@ -21,7 +21,9 @@ Status = Literal["answered", "partial", "not_found", "false_premise", "conflict"
 class Request(BaseModel):
     """A misspelt field is an error, never dropped."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    # With any bound, pydantic decodes each text, and so refuses half a surrogate pair, which
+    # JSON can spell and no store or tokenizer takes.
+    model_config = ConfigDict(extra="forbid", frozen=True, str_min_length=0)
 
 
 class Turn(Request):

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, ValidationError
 
 from manyhop.client.types import MAX_QUESTION_CHARS, Answer, Event, Filter, Query, Turn
 from manyhop.engine.access import Caller
@@ -167,7 +167,11 @@ async def complete(
 ) -> Response:
     """Answers the last message. Beside the usual fields come `citations` and the whole Answer."""
     await _require_model(chat.model, backend, caller)
-    query = chat.query()
+    try:
+        query = chat.query()
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise BadInput(f"{problem['loc'][0]}: {problem['msg']}") from None
     if chat.stream:
         return EventStream(_chunks(await started(backend.coordinator.stream(query, caller)), chat))
     answer = await until_disconnected(request, backend.coordinator.answer(query, caller))

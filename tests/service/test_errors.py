@@ -40,6 +40,35 @@ def test_every_error_has_a_code_and_names_its_cause(server):
         assert cause in response.json()["message"]
 
 
+def test_text_and_numbers_that_no_store_takes_are_no_server_error(start_server, store_settings):
+    server = start_server({"store": {"url": store_settings.store.url}})
+    server.upload("films.jsonl", DOCUMENTS)
+
+    def post(path, **body):
+        return server.http.post(path, content=json.dumps(body), headers=JSON).status_code
+
+    job_id = server.http.post("/query", json={"query": QUESTION}).json()["job_id"]
+    for odd, status in (("a\0b", 200), ("a\ud800", 422), (float("nan"), 422)):
+        turns = [{"role": "user", "content": odd}]
+        for wanted in ({"site": odd}, {"site": [odd]}):
+            assert post("/search", query="Brno", filter=wanted) == status
+            assert post("/query", query=QUESTION, filter=wanted) == status
+        assert post("/query", query=odd) == status
+        assert post("/query", query=QUESTION, history=turns) == status
+        assert post("/v1/chat/completions", messages=turns) == status
+        assert post("/v1/chat/completions", messages=turns, model=odd) in (404, 422)
+        assert post(f"/jobs/{job_id}/feedback", rating="down", answer=odd) == 422
+        assert post("/eval/run", questions=[{"id": odd, "question": "Why?"}]) == 422
+        assert post("/keys", name=odd) == 422
+        line = json.dumps({"id": str(odd), "title": str(odd), "text": "Gate.", "site": odd})
+        assert server.upload("odd.jsonl", line).status_code == 200
+        form = {"metadata": json.dumps({"site": odd})}
+        assert server.upload("a.md", "The gate opens at six.", **form).status_code == status
+        assert server.http.get("/documents").status_code == 200
+    assert post("/search", query="Brno", filter={"\ud800": 1}) == 422
+    assert post("/keys", name="ada", groups=["\ud800"]) == 422
+
+
 def test_a_body_past_its_limit_is_refused_with_or_without_a_length(start_server):
     server = start_server({"server": {"max_body_bytes": 2000, "max_upload_bytes": 8000}})
     body = json.dumps({"query": "Why?", "history": [{"role": "user", "content": "x" * 3000}]})
