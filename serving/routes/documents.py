@@ -96,8 +96,13 @@ async def collections(backend: Served, caller: Reader) -> Collections:
 async def passage(
     passage_id: str, backend: Served, caller: Reader, collection: CollectionName = "default"
 ) -> Passage:
-    """The passage that a citation or a hit names."""
-    found = await backend.retriever.passages([passage_id], caller.scope(collection))
-    if not found:
-        raise NotFound("there is no such passage; its document may have changed")
-    return found[0]
+    """The passage that a citation or a hit names. That of a whole table is its header."""
+    scope = caller.scope(collection)
+    if found := await backend.retriever.passages([passage_id], scope):
+        return found[0]
+    try:
+        table = await backend.retriever.table(passage_id, scope)
+    except NotFound:
+        raise NotFound("there is no such passage; its document may have changed") from None
+    shared = table.model_dump(include={"id", "document_id", "source", "location", "title"})
+    return Passage(**shared, text=table.header)

@@ -1,7 +1,9 @@
 """Documents over HTTP, and what a write key cannot do with them."""
 
+import asyncio
 import json
 
+from manyhop.engine.access import OPERATOR
 from tests.service.helpers import eventually
 
 SECRET = "The Heron budget is 48,000 euros."
@@ -30,6 +32,17 @@ def test_upload_search_replace_and_delete(server):
     assert server.http.delete(address).json() == {"deleted": [name]}
     assert not found(server, "meal allowance", collection="hr")
     assert server.http.get(passage).status_code == server.http.delete(address).status_code == 404
+
+
+def test_the_citation_of_a_whole_table_opens_for_those_who_may_see_it(server):
+    finance, other = server.key("fin", "write", ["finance"]), server.key("other")
+    rows = "".join(f"{n},{'late' if n % 2 else 'sent'}\n" for n in range(30))
+    server.upload("orders.csv", f"order,status\n{rows}", finance, groups="finance")
+    [table] = asyncio.run(server.backend.retriever.catalog(OPERATOR.scope("default"))).tables
+    address = f"/passages/{table.id.replace('#', '%23')}"
+    passage = server.http.get(address, headers=finance).json()
+    assert (passage["document_id"], passage["text"]) == ("orders.csv", "order,status")
+    assert server.http.get(address, headers=other).status_code == 404
 
 
 def test_each_file_fails_alone_and_the_list_is_paged(server):

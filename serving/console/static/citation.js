@@ -20,7 +20,7 @@ export async function openCitation({ source, location, quote, passage_id }, coll
   try {
     put(body, marked(await get(at`passages/${passage_id}`, { collection }), quote));
   } catch (error) {
-    const gone = "Only the quote is shown: it stands for a whole table, or its document has changed since.";
+    const gone = "Only the quote is shown: its document has changed since.";
     body.append(h("p.notice.warn", error.status === 404 ? gone : error.message));
   }
 }
