@@ -67,6 +67,8 @@ async def _compose(
     draft = await stages.compose(outcome, services)
     findings = (solved.finding for solved in outcome.steps if solved.finding)
     quoted = {s.passage_id: s.document_id for finding in findings for s in finding.quotes}
+    # An objection to the question's premise is cited, and is no step's.
+    quoted |= {citation.passage_id: citation.document_id for citation in draft.citations}
     if not quoted or not ready:
         return draft
     catalog = await services.retriever.catalog(outcome.scope)

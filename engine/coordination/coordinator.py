@@ -96,9 +96,8 @@ class Coordinator:
     async def start(self) -> None:
         """Also take over orphaned jobs and apply retention from now on, as a server should."""
         self._keep_up()
-        if not self._adopts and (days := self._services.settings.store.retention_days):
-            retain = partial(asyncio.to_thread, self._jobs.delete_older_than, days)
-            self._upkeep.repeat(retain, _RETENTION_PERIOD_S)
+        if not self._adopts:
+            self._upkeep.repeat(partial(asyncio.to_thread, self._forget), _RETENTION_PERIOD_S)
         self._adopts = True
 
     def check_health(self) -> None:
@@ -361,6 +360,11 @@ class Coordinator:
                     self._cancel(runs[job_id])
         if self._adopts and not self._is_draining:
             await self.resume_orphans()
+
+    def _forget(self) -> None:
+        if days := self._services.settings.store.retention_days:
+            self._jobs.delete_older_than(days)
+        self._jobs.blank_missed_quotes()
 
     async def _read_release(self) -> None:
         self.overrides = await asyncio.to_thread(self._releases.live)

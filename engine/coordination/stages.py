@@ -4,14 +4,16 @@ from manyhop.client.types import Hit, Query, SearchRequest, SearchResponse
 from manyhop.engine.access import Scope
 from manyhop.engine.coordination.attempts import Stages
 from manyhop.engine.coordination.events import QuestionReady
+from manyhop.engine.errors import ManyhopError
+from manyhop.engine.faults import presentable
 from manyhop.engine.hashing import digest
 from manyhop.engine.models.files import identity
-from manyhop.engine.models.loading import chosen_generator, chosen_planner
+from manyhop.engine.models.loading import chosen_generator, chosen_planner, chosen_reader
 from manyhop.engine.reasoning import follow_up, steps
 from manyhop.engine.reasoning.compose import compose
 from manyhop.engine.reasoning.history import standalone
 from manyhop.engine.reasoning.planning.planner import plan, reworded
-from manyhop.engine.reasoning.types import Draft, Finding, Outcome, Task
+from manyhop.engine.reasoning.types import DIRECT, Draft, Finding, Outcome, Task
 from manyhop.engine.reasoning.vote import moot
 from manyhop.engine.retrieval import ranking
 from manyhop.engine.services import Services
@@ -46,7 +48,16 @@ async def _run_step(task: Task, services: Services) -> Finding:
 
 async def _compose(outcome: Outcome, services: Services) -> Draft:
     outcome = follow_up.with_supported_claims(outcome)
-    draft = await compose(outcome, services)
+    try:
+        draft = await compose(outcome, services)
+    except ManyhopError:
+        raise  # Another attempt may work, and the caller can be told the cause.
+    except Exception as error:
+        # With a limit and no goal, the composer calls no model and lists the facts found.
+        planned = tuple(solved for solved in outcome.steps if solved.step.id != DIRECT)
+        limit = f"composing the answer failed ({presentable(error)})"
+        facts = outcome.model_copy(update={"steps": planned, "goal": None, "limit": limit})
+        return await compose(facts, services)
     further = (*draft.follow_up, *follow_up.steps_for_claims(outcome, draft))
     return draft.model_copy(update={"follow_up": further})
 
@@ -58,9 +69,13 @@ def versions(settings: Settings) -> dict[str, str]:
     """What a job pins, besides its prompts and its index."""
     models = settings.models
     chosen = {
-        role: getattr(models, role) for role in ("embedder", "reranker", "reader", "entailment")
+        "embedder": models.embedder,
+        "reranker": models.reranker,
+        "reader": chosen_reader(models),
+        "entailment": models.entailment,
+        "planner": chosen_planner(models),
+        "generator": chosen_generator(models),
     }
-    chosen |= {"planner": chosen_planner(models), "generator": chosen_generator(models)}
     behaviour = (models, settings.planner, settings.reasoning, settings.scheduler, settings.tables)
     return {role: identity(model) for role, model in chosen.items()} | {
         "settings": digest(behaviour)

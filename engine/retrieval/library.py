@@ -35,6 +35,7 @@ from manyhop.engine.retrieval.writing.workers import LocalWorkers, Workers
 from manyhop.engine.settings import Settings
 from manyhop.engine.store.document_tables import canonical, chunks
 from manyhop.engine.store.documents import DocumentStore
+from manyhop.engine.store.jobs import JobStore
 
 T = TypeVar("T")
 
@@ -172,6 +173,7 @@ class Library:
         """Merge all that can be, even out the shards, and erase deleted text from the segments."""
         for shelf in await self._shelves():
             await self._compact(shelf, thorough=True)
+        await asyncio.to_thread(JobStore(self._database).blank_missed_quotes)
 
     async def rebuild(self, progress: Progress | None = None) -> IngestReport:
         """Embed every collection with the configured embedder. Keyword search serves meanwhile.

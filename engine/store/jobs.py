@@ -3,7 +3,7 @@
 import asyncio
 import json
 import time
-from collections.abc import AsyncGenerator, Collection
+from collections.abc import AsyncGenerator, Collection, Iterator
 from datetime import UTC, datetime
 from typing import Any, Literal
 
@@ -15,6 +15,7 @@ from manyhop.engine.errors import NotFound
 from manyhop.engine.records import Record
 from manyhop.engine.store import job_tables as tables
 from manyhop.engine.store.counters import Total, totals
+from manyhop.engine.store.document_tables import chunks, documents
 from manyhop.engine.store.evaluation_tables import results
 from manyhop.engine.store.following import News
 from manyhop.engine.store.job_tables import events, from_row, job_quotes, jobs, quotes_in
@@ -165,12 +166,22 @@ class JobStore:
 
     def blank_quotes(self, collection: str, document_ids: Collection[str]) -> None:
         """Remove the text of deleted documents from every stored job that quotes them."""
-        for document_id in document_ids:
-            quoted = job_quotes.c.document_id == document_id
-            quoting = job_quotes.select().select_from(job_quotes.join(jobs))
-            for row in self._rows(quoting.where(quoted, jobs.c.collection == collection)):
-                self._blank(row["job_id"], document_id)
         self._blank_results(collection, set(document_ids))
+        for ids in chunks(document_ids):
+            quoting = _QUOTING.where(job_quotes.c.document_id.in_(ids))
+            for row in self._rows(quoting.where(jobs.c.collection == collection)):
+                self._blank(row["job_id"], row["document_id"], row["state"] != "running")
+
+    def blank_missed_quotes(self) -> None:
+        """Finish for a deletion that crashed, or that came before a job's events were written."""
+        exists = sa.exists().where(
+            documents.c.collection == jobs.c.collection, documents.c.id == job_quotes.c.document_id
+        )
+        gone: dict[str, set[str]] = {}
+        for row in self._rows(_QUOTING.where(jobs.c.state != "running", ~exists)):
+            gone.setdefault(row["collection"], set()).add(row["document_id"])
+        for collection, document_ids in gone.items():
+            self.blank_quotes(collection, document_ids)
 
     def _blank_results(self, collection: str, gone: set[str]) -> None:
         """An evaluation's results outlive their jobs."""
@@ -180,21 +191,22 @@ class JobStore:
             wanted = wanted.where(sa.or_(sa.false(), *named))
         for row in self._rows(wanted):
             data = row["data"]
-            quotes = {s["quote"] for s in quotes_in(data) if s["document_id"] in gone} - {""}
-            if quotes and data["collection"] == collection:
-                blanked = _without(data, sorted(quotes, key=len, reverse=True))
+            if data["collection"] == collection and (quotes := _wordings(data, gone)):
+                blanked = _without(data, quotes)
                 key = (results.c.run_id == row["run_id"], results.c.case_id == row["case_id"])
                 with self._database.begin() as connection:
                     connection.execute(results.update().where(*key).values(data=blanked))
 
-    def _blank(self, job_id: str, document_id: str) -> None:
+    def _blank(self, job_id: str, document_id: str, has_ended: bool) -> None:
+        """A job that still runs may quote the document again, so it stays listed as quoting it."""
         log = self.events(job_id)
-        supports = [support for event in log for support in quotes_in(event.data)]
-        quotes = {s["quote"] for s in supports if s["document_id"] == document_id} - {"", DELETED}
-        longest_first = sorted(quotes, key=len, reverse=True)
+        quotes = _wordings([event.data for event in log], {document_id})
         with self._database.begin() as connection:
+            if has_ended:
+                done = (job_quotes.c.job_id == job_id, job_quotes.c.document_id == document_id)
+                connection.execute(job_quotes.delete().where(*done))
             for event in log:
-                if (data := _without(event.data, longest_first)) != event.data:
+                if (data := _without(event.data, quotes)) != event.data:
                     row = (events.c.job_id == job_id, events.c.id == event.id)
                     connection.execute(events.update().where(*row).values(data=data))
 
@@ -206,6 +218,7 @@ class JobStore:
 _WITH_END = sa.select(jobs, events.c.data).join(
     events, (events.c.job_id == jobs.c.id) & (events.c.id == jobs.c.last_event)
 )
+_QUOTING = sa.select(job_quotes, jobs.c.collection, jobs.c.state).select_from(job_quotes.join(jobs))
 
 
 def _job(row: sa.RowMapping) -> Job:
@@ -222,7 +235,27 @@ def _visible_to(caller: Caller) -> sa.ColumnElement[bool]:
     return sa.true() if caller.role == "admin" else jobs.c.owner == caller.name
 
 
-_PROSE = frozenset(("quote", "explanation", "value", "answer", "note", "text"))
+_PROSE = frozenset(("quote", "explanation", "value", "answer", "note", "text", "about"))
+
+
+def _wordings(data: Any, gone: Collection[str]) -> list[str]:
+    """The documents' text in each form that an explanation gives it, the longest first."""
+    texts = set(_taken_from(data, gone))
+    texts |= {" ".join(text.split()) for text in texts}
+    texts |= {text.rstrip(".") for text in texts}
+    return sorted(texts - {"", DELETED}, key=len, reverse=True)
+
+
+def _taken_from(data: Any, gone: Collection[str]) -> Iterator[str]:
+    """Quotes, the sentences written from them, and how they introduce a namesake."""
+    if isinstance(data, dict):
+        own = [data] if "quote" in data else [data.get("support"), data.get("supports")]
+        if any(support["document_id"] in gone for support in quotes_in(own)):
+            yield from filter(None, (data.get(field) for field in ("quote", "text", "about")))
+        data = list(data.values())
+    if isinstance(data, list):
+        for value in data:
+            yield from _taken_from(value, gone)
 
 
 def _without(data: Any, quotes: list[str], field: str = "") -> Any:

@@ -8,10 +8,12 @@ from contextlib import aclosing, asynccontextmanager
 
 import pytest
 
-from manyhop.client.types import Query, Turn
+from manyhop.client.types import Citation, Query, Turn
 from manyhop.engine.access import OPERATOR
+from manyhop.engine.coordination import stages
 from manyhop.engine.errors import BadInput, Unavailable
 from manyhop.engine.local import open_engine
+from manyhop.engine.retrieval.writing.shelf import Shelf
 from manyhop.engine.settings import Settings
 from tests.coordination.simulation import of_type
 from tests.models.fakes import HashEmbedder, LexicalVerifier, ScriptedGenerator, prompt_text
@@ -148,6 +150,60 @@ async def test_with_the_planner_down_the_direct_branch_answers(engine_with):
         answer, _ = await engine.ask("Who directed Glass Harbor?")
     assert (answer["answer"], answer["degraded"]) == ("Ines Moravec", True)
     assert "planning failed: the planner is down" in answer["warnings"]
+
+
+async def test_a_fault_in_composing_still_gives_the_facts_found(engine_with, monkeypatch):
+    async def faulty(outcome, services, compose=stages.compose):
+        return await compose(outcome, services) if outcome.limit else {}["premise"]
+
+    monkeypatch.setattr(stages, "compose", faulty)
+    async with engine_with(PLAN) as engine:
+        answer, _ = await engine.ask(BORN)
+    assert (answer["status"], answer["answer"], len(answer["citations"])) == ("partial", None, 2)
+    assert (
+        "composing the answer failed" in answer["explanation"] and "Brno" in answer["explanation"]
+    )
+
+
+async def test_what_only_the_composer_cites_is_checked_for_deletion_too(engine_with, monkeypatch):
+    async def objecting(outcome, services, compose=stages.compose):
+        draft = await compose(outcome, services)
+        found = await services.retriever.search("soup", outcome.scope, 1)
+        if (passage := found.candidates[0].passage).document_id != "Canteen":
+            return draft
+        await engine.library.delete("Canteen")
+        place = passage.model_dump(include={"document_id", "source", "location"})
+        citation = Citation(n=1, passage_id=passage.id, quote=passage.text, **place)
+        return draft.model_copy(update={"citations": (citation,)})
+
+    monkeypatch.setattr(stages, "compose", objecting)
+    async with engine_with(PLAN) as engine:
+        answer, log = await engine.ask(BORN)
+    assert answer["answer"] == "Brno" and "Soup" not in str(log)
+
+
+@pytest.mark.parametrize("mended_by", ["the deletion", "compacting", "the next start"])
+async def test_a_deleted_document_leaves_stored_jobs_even_after_a_crash(
+    engine_with, monkeypatch, mended_by
+):
+    async with engine_with(EXPLAIN, "Within 20 days a panel hears each appeal.") as engine:
+        answer, _ = await engine.ask(APPEALS)
+        assert "panel hears" in answer["explanation"]
+        if mended_by != "the deletion":
+            monkeypatch.setattr(Shelf, "blank_quotes", lambda *_: None)
+        await engine.library.delete("Appeals")
+        if mended_by == "compacting":
+            await engine.library.compact()
+        if mended_by == "the next start":
+            await engine.coordinator.start()
+        async with asyncio.timeout(60 if mended_by == "the next start" else 0):
+            while "panel hears" in str(engine.jobs.events(answer["job_id"])):
+                await asyncio.sleep(0.01)
+
+
+def test_a_job_pins_the_shipped_adapters():
+    pinned = stages.versions(Settings())
+    assert "+" in pinned["reader"] and "+" in pinned["planner"]
 
 
 async def test_an_explanation_keeps_only_supported_sentences_and_no_invented_citation(engine_with):
