@@ -11,8 +11,21 @@ from typing import Any
 import httpx
 import pytest
 
+from manyhop.engine.documents import isolation
 from manyhop.engine.settings import Settings
 from manyhop.engine.store.database import open_database
+
+MISBEHAVE = """
+import os, time
+from manyhop.engine.documents import reading
+real = reading.read_file
+def read_file(path, source, settings):
+    if source == "hangs.md": time.sleep(600)
+    if source == "crashes.md": os._exit(9)
+    if source == "grows.md": bytearray(2**31)
+    return real(path, source, settings)
+reading.read_file = read_file
+"""
 
 
 @pytest.fixture(scope="session")
@@ -53,6 +66,14 @@ def database(store_settings):
     engine = open_database(store_settings)
     yield engine
     engine.dispose()
+
+
+@pytest.fixture
+def misbehaving_parser(monkeypatch):
+    isolation.close_workers()
+    monkeypatch.setattr(isolation, "_BOOT", isolation._BOOT.replace("; from", f"{MISBEHAVE}from"))
+    yield
+    isolation.close_workers()
 
 
 @dataclass

@@ -142,7 +142,6 @@ def embedder_identity(settings: EmbedderSettings) -> str:
 
 class EncoderEmbedder:
     def __init__(self, settings: EmbedderSettings, runtime: Runtime) -> None:
-        self.identity = embedder_identity(settings)
         self.dimension: int = runtime.config["hidden_size"]
         self._settings = settings
         self._run = Encoder(runtime, settings.max_tokens, _unit_vector, "first").run

@@ -9,26 +9,6 @@ from manyhop.engine.errors import BadInput, TooLarge
 from manyhop.engine.settings import Settings
 from tests.documents.files import read, rewrite_zip, write_pdf
 
-MISBEHAVE = """
-import os, time
-from manyhop.engine.documents import reading
-real = reading.read_file
-def read_file(path, source, settings):
-    if source == "hangs.md": time.sleep(600)
-    if source == "crashes.md": os._exit(9)
-    if source == "grows.md": bytearray(2**31)
-    return real(path, source, settings)
-reading.read_file = read_file
-"""
-
-
-@pytest.fixture
-def misbehaving_parser(monkeypatch):
-    isolation.close_workers()
-    monkeypatch.setattr(isolation, "_BOOT", isolation._BOOT.replace("; from", f"{MISBEHAVE}from"))
-    yield
-    isolation.close_workers()
-
 
 def test_each_bad_file_fails_alone_with_its_own_reason(tmp_path, misbehaving_parser):
     whole = write_pdf(tmp_path / "whole.pdf", [["Clay comes by barge."]]).read_bytes()

@@ -6,13 +6,16 @@ import os
 import pty
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
+from manyhop.engine.documents import isolation
 from manyhop.engine.models import loading
 from manyhop.serving import cli
 from manyhop.serving.cli.options import parse_filter
 from tests.conftest import served
+from tests.documents.files import write_pdf
 from tests.service.scripted import DOCUMENTS, QUESTION, Models
 
 COMMAND = [sys.executable, "-m", "manyhop.serving.cli"]
@@ -82,6 +85,56 @@ def test_a_bad_file_fails_alone_and_the_exit_code_says_so(manyhop, tmp_path):
     assert code == 1
     assert [file["status"] for file in json.loads(out)["files"]] == ["ready", "failed"]
     assert err.splitlines()[-1] == "error: 1 file failed: empty.txt: the file is empty"
+
+
+def test_five_bad_files_fail_each_for_its_reason_and_twenty_are_ready(
+    manyhop, tmp_path, monkeypatch, misbehaving_parser
+):
+    (folder := tmp_path / "docs").mkdir()
+    for n in range(20):
+        (folder / f"note{n}.md").write_text(f"Kiln {n} is fired on Fridays.")
+    whole = write_pdf(tmp_path / "whole.pdf", [["Clay comes by barge."]]).read_bytes()
+    (folder / "cut.pdf").write_bytes(whole[: len(whole) // 2])
+    write_pdf(folder / "locked.pdf", [["Secret."]], encrypt="password")
+    write_pdf(folder / "scan.pdf", [None])
+    (folder / "empty.txt").touch()
+    (folder / "hangs.md").write_text("Glaze.")
+
+    # Only the hanging file gets a short limit, so that a busy machine cannot fail the others.
+    def read(path, source, settings, read_file=isolation.read_file):
+        limits = {"timeout_s": 0.1} if source == "hangs.md" else {}
+        return read_file(path, source, settings.changed({"documents": limits}))
+
+    monkeypatch.setattr(isolation, "read_file", read)
+    code, out, err = manyhop("ingest", folder)
+    assert code == 1 and "20 files ready" in out
+    assert err.splitlines()[-1].startswith("error: 5 files failed")
+    listed = manyhop.json("documents", "list")["documents"]
+    errors = {d["id"]: d["error"] for d in listed if d["status"] != "ready"}
+    reasons = {"cut.pdf": "truncated", "locked.pdf": "encrypted", "scan.pdf": "only images"}
+    reasons |= {"empty.txt": "is empty", "hangs.md": "timed out"}
+    assert errors.keys() == reasons.keys()
+    for name, reason in reasons.items():
+        assert reason in errors[name] and f"failed: {name}: {errors[name]}" in out
+
+
+def test_a_service_sees_at_once_what_another_process_ingests(server, tmp_path):
+    def allowance():
+        answer = server.http.post("/query", json={"query": "What is the meal allowance?"}).json()
+        return [citation["quote"] for citation in answer["citations"]]
+
+    code = (
+        "from manyhop.engine.models import loading; from tests.models.fakes import HashEmbedder\n"
+    )
+    code += "loading.load_embedder = lambda _: HashEmbedder()\n"
+    code += "from manyhop.serving.cli import main; main()"
+    policy = tmp_path / "meals.md"
+    assert allowance() == []
+    for text in ("The meal allowance is 60.", "The meal allowance is 75."):
+        policy.write_text(text)
+        command = [sys.executable, "-c", code, "ingest", policy, "--data", server.settings.data]
+        subprocess.run(command, check=True, cwd=Path(__file__).parents[2])
+        assert allowance() == [text]
 
 
 @pytest.mark.parametrize(

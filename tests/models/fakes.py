@@ -94,8 +94,8 @@ class ScriptedGenerator(Fake):
 class HashEmbedder(Fake):
     """Texts are close when they share words. `embedded` lists every passage it was given."""
 
-    def __init__(self, dimension=256, identity="hash"):
-        self.dimension, self.identity = dimension, identity
+    def __init__(self, dimension=256):
+        self.dimension = dimension
         self.embedded = []
 
     async def embed(self, texts, kind):
