@@ -91,7 +91,8 @@ def test_a_prompt_is_submitted_approved_and_rolled_back(manyhop, tmp_path):
 
 
 def test_a_policy_search_mends_a_bad_threshold_but_releases_nothing(manyhop, monkeypatch):
-    monkeypatch.setenv("MANYHOP_REASONING__ABSTAIN_BELOW", "1")
+    for threshold in ("REASONING__ABSTAIN_BELOW", "SCHEDULER__SOFT", "SCHEDULER__HARD"):
+        monkeypatch.setenv(f"MANYHOP_{threshold}", "1")
     monkeypatch.setenv("MANYHOP_EVALUATION__TIME_WEIGHT", "0")
     tuning = manyhop("train policy q.jsonl --trials 2")
     assert len(tuning["trials"]) == 3 and tuning["held_out"]["n"] == 3
