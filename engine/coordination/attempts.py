@@ -57,7 +57,8 @@ def _step_key(task: Task) -> object:
     if step.kind != "lookup" or task.remedy:
         return task
     values = [solved.finding and solved.finding.value for solved in task.inputs]
-    return task.text, step.expects, step.label, values
+    # A step that is the whole question reranks more passages, so its finding may differ.
+    return task.text, task.text == task.question, step.expects, step.label, values
 
 
 async def _compose(

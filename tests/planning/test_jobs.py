@@ -98,6 +98,14 @@ async def test_a_repair_keeps_the_steps_that_it_does_not_change(engine_with):
     assert [data["step_id"] for data in of_type(log, "step_started")].count(1) == 1
 
 
+async def test_a_whole_question_does_not_reuse_the_shallower_look_up_of_a_step(engine_with):
+    first = "Who directed Glass Harbor?"
+    async with engine_with([PLAN, f"simple\nperson {first}\n"]) as engine:
+        logs = [(await engine.ask(question))[1] for question in (BORN, first, first)]
+    reused = [any(call["tool"] == "step" for call in of_type(log, "tool_call")) for log in logs]
+    assert reused == [False, False, True]
+
+
 async def test_a_step_limit_gives_the_facts_found_and_the_missing_link(engine_with):
     question = "Which river flows through the birthplace of the director of Glass Harbor?"
     async with engine_with(PLAN + "name Which river flows through #2?\n") as engine:
