@@ -61,7 +61,9 @@ def judged(
         ),
     ]
     case = Case(**{"id": "1", "question": "Q?", "answers": ["Brno"], "status": expected} | labels)
-    return result_of(case, [to_wire(Log("j", n, n, event)) for n, event in enumerate(events, 1)])
+    return result_of(
+        case, [to_wire(Log("j", n, n, event, "Q?")) for n, event in enumerate(events, 1)]
+    )
 
 
 RETRY = ev.ToolRetry(attempt=2, stage="step", error_code="X", message="", retry=1, tool="search")
