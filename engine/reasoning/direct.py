@@ -37,7 +37,7 @@ async def answer_directly(task: Task, services: Services) -> Finding:
     pairs = await linked_pairs(task, ranking, services)
     verdicts = await judge_pairs(task, ranking, pairs, services)
     finding = finding_from(verdicts, ranking, task.text)
-    chosen = [v.proposal for v in verdicts if v.proposal.stated == finding.value][:1]
+    chosen = [v.proposal for v in verdicts if v.proposal.support in finding.supports][:1]
     hits = [hit for pair in (*(p.excerpt for p in chosen), *pairs[:2]) for hit in pair.hits]
     bridges = tuple(
         quoting_mention(hit.passage, _plain_title(proposal.hit))

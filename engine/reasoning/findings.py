@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from manyhop.engine.documents.types import Passage
 from manyhop.engine.reasoning.types import Finding, Rival
-from manyhop.engine.reasoning.values import parse_quantity
+from manyhop.engine.reasoning.values import for_period_asked, parse_quantity
 from manyhop.engine.retrieval.ranking import Ranking
 from manyhop.engine.verification.entities import codes, proper_names, term_set
 from manyhop.engine.verification.model import Verdict
@@ -44,8 +44,11 @@ def finding_from(verdicts: Sequence[Verdict], ranking: Ranking, question: str) -
     rivals = tuple(_rival(other, best, question) for other in others[:_RIVALS])
     # A rival that is outdated, or is reported beside the answer, is no sign of a misreading.
     explained = sum(rival.confidence for rival in rivals if rival.relation != "weaker")
+    stated = best.proposal.stated
+    value, note = for_period_asked(stated, best.proposal.sentence, question) or (stated, None)
     return Finding(
-        value=best.proposal.stated,
+        value=value,
+        note=note,
         confidence=best.confidence + explained,
         error=best.error,
         supports=(best.proposal.support,),
@@ -124,7 +127,7 @@ def _conflicts(best: Verdict, other: Verdict) -> bool:
         and other.confidence >= 0.12 * best.confidence
         and bool(best.features["logic.typed"])
         and _same_fact(best, other)
-        and not best.features["retrieval.titled"]
+        and not (best.features["retrieval.titled"] and not best.proposal.passage.subject)
         and not _are_namesakes(best, other)
         and abs(best.features["retrieval.coverage"] - other.features["retrieval.coverage"]) < 0.3
     )

@@ -18,6 +18,11 @@ _ASKS_FOR_LABEL = re.compile(
     r"|kind|type|sort|occupation|profession)\b",
     re.IGNORECASE,
 )
+_ROLE = re.compile(
+    r"\b(?:head of|(?:manager|director|officer|president|chair|lead|partner|owner|secretary|dean"
+    r"|supervisor|counsel|executive|controller|coordinator|engineer)(?: (?:of|for)\b|$))",
+    re.IGNORECASE,
+)
 _EXTREME = re.compile(r"\b\w{3,}est\b")
 _CONFIDENT = 0.4
 
@@ -28,9 +33,12 @@ async def named(finding: Finding, task: Task, services: Services, look_up: LookU
         return finding
     if renamed := await _by_alias(finding, task, services):
         return renamed
-    if not is_description(finding.value) or finding.confidence < services.settings.scheduler.hard:
+    if (
+        not _is_unnamed(finding.value, task)
+        or finding.confidence < services.settings.scheduler.hard
+    ):
         return finding
-    subject = re.sub(r"^(?:the|our|an?) ", "", finding.value)
+    subject = re.sub(r"^(?:[Tt]he|[Oo]ur|[Aa]n?) ", "", finding.value)
     opener = "Who is" if task.step.expects == "person" else "What is the name of"
     if task.step.expects == "person" and finding.supports:
         # "The policy owner" means the owner of the document that says so.
@@ -48,9 +56,15 @@ async def named(finding: Finding, task: Task, services: Services, look_up: LookU
         answer = await look_up(further, services)
     if answer.value:
         answer = await _by_alias(answer, further, services) or answer
-    if not answer.value or is_description(answer.value) or answer.confidence < _CONFIDENT:
+    if not answer.value or _is_unnamed(answer.value, task) or answer.confidence < _CONFIDENT:
+        return finding
+    if term_set(answer.value) <= term_set(task.text):
         return finding
     return _renamed(finding, answer.value, answer.supports)
+
+
+def _is_unnamed(value: str, task: Task) -> bool:
+    return is_description(value) or (task.step.expects == "person" and bool(_ROLE.search(value)))
 
 
 async def _by_alias(finding: Finding, task: Task, services: Services) -> Finding | None:

@@ -1,6 +1,7 @@
 """Operator steps: plain code on the typed values of earlier steps."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from decimal import Decimal
 from functools import partial, reduce
@@ -9,6 +10,7 @@ from manyhop.engine.reasoning.arithmetic import calculate
 from manyhop.engine.reasoning.sameness import same_value, shared_words
 from manyhop.engine.reasoning.types import REFERENCE, AnswerType, Finding, Item, Solved, Task
 from manyhop.engine.reasoning.values import Date, Quantity, in_one_unit, parse_date, parse_quantity
+from manyhop.engine.verification.answer_types import asked_type
 
 
 class _Unfit(ValueError):
@@ -31,11 +33,17 @@ def _value(solved: Solved) -> str | None:
 def _items(task: Task) -> list[Item]:
     """The inputs one by one: a list's members, or each step's value under its label."""
     items: list[Item] = []
-    if len({solved.step.text for solved in task.inputs}) < len(task.inputs):
-        raise _Unfit("two of the steps ask the same thing")
+    asked: Counter[str] = Counter()
     for solved in task.inputs:
         if (value := _value(solved)) is None or solved.finding is None:
             raise _Unfit(f"step {solved.step.id} has no answer")
+        # "The two Acme contracts" is one look-up asked twice, whose rival is the second answer.
+        if repeats := asked[solved.step.text]:
+            others = [r for r in solved.finding.rivals if r.about or r.relation == "conflicts"]
+            if len(others) < repeats:
+                raise _Unfit("two of the steps ask the same thing")
+            value = others[repeats - 1].value
+        asked[solved.step.text] += 1
         items += solved.finding.items or [Item(value=value, label=_label(solved, task))]
     return items
 
@@ -99,10 +107,15 @@ def _extreme(task: Task, *, last_date: bool, last_number: bool, word: str) -> Fi
     best = (max if (last_date if _is_dated(values, task) else last_number) else min)(keys)
     winners = [item for item, key in zip(items, keys, strict=True) if key == best]
     names = list(dict.fromkeys(item.label or item.value for item in winners))
+    note = f"Of {_listed(values)}, the {word} is {winners[0].value}."
+    # "Did A sell more than B?" wants a yes or no, not the winner.
+    first, than, _ = task.question.casefold().partition(" than ")
+    if than and asked_type(task.question) == "yesno":
+        return _truth(len(names) == 1 and names[0].casefold() in first, note)
     if len(names) > 1:
         note = f"As far as the documents say, they tie at {winners[0].value}."
         return Finding(value=_listed(names), note=note, confidence=0.5)
-    return Finding(value=names[0], note=f"Of {_listed(values)}, the {word} is {winners[0].value}.")
+    return Finding(value=names[0], note=note)
 
 
 def _sort(task: Task) -> Finding:
@@ -214,11 +227,18 @@ def _evaluate(formula: str, values: dict[int, str]) -> Quantity:
     if re.search(r"/ *\(?#", formula) and len({q.dimension for q in quantities}) == 1:
         return Quantity(amount, unit="%" if re.search(r"\* *100\b", formula) else "")
     money = next((q for q in quantities if q.currency), None)
+    if money and not quantities[0].currency and re.fullmatch(r" *#\d+ */ *#\d+ *", formula):
+        raise _Unfit("a count divided by a price is no amount")
     sole = quantities[0] if len(quantities) == 1 else Quantity(amount)
     return (money or sole)._replace(amount=amount)
 
 
 def _calc(task: Task) -> Finding:
+    if any(
+        solved.step.expects == "date" and (date := parse_date(_value(solved) or "")) and date.month
+        for solved in task.inputs
+    ):
+        raise _Unfit("a date is no amount to calculate with")
     result = _evaluate(task.step.text.removeprefix("calc"), _by_step(task))
     return Finding(value=str(result), note=f"{task.text.removeprefix('calc ')} = {result}.")
 

@@ -79,7 +79,7 @@ async def challenge(
     found = await objections(question, confidence, scope, services, may_stand)
     scored = [(objection.support, head.alone(objection.features)) for objection in found]
     best = max(scored, key=lambda pair: pair[1], default=None)
-    return best if best and best[1] >= settings.challenge_above else None
+    return best if best and best[1] >= max(settings.challenge_above, confidence) else None
 
 
 async def objections(
@@ -99,7 +99,9 @@ async def objections(
     ranking = await search(question, scope, services, services.settings.reasoning.rerank_depth)
     rarity, found, pairs = ranking.found.rarity, [], []
     for hit in ranking.hits[:_PASSAGES]:
-        if knows(languages, hit.passage.text) and (span := _nearest(hit, rarity)):
+        # A table's row states no event that a question could have got wrong.
+        is_prose = knows(languages, hit.passage.text) and not hit.passage.cells
+        if is_prose and (span := _nearest(hit, rarity)):
             features = _observe(hit, span, rarity) | {
                 "retrieval.behind": (ranking.hits[0].merit - hit.merit) / 5,
                 "logic.answered": confidence,

@@ -86,7 +86,8 @@ _SCALES = {"hundred": 2, "thousand": 3, "k": 3, "million": 6, "m": 6, "billion":
 _WORD = "|".join(sorted(_WORDS, key=len, reverse=True))
 _QUANTITY = re.compile(
     r"(?P<minus>(?<![\w)])[-−])?"
-    r"(?P<currency>(?:\b[A-Z]{1,2})?[$£€¥₹] ?|\b(?:USD|EUR|GBP|CHF|CAD|AUD|SEK|NOK|DKK|CNY) ?)?"
+    r"(?P<currency>(?:\b[A-Z]{1,2})?[$£€¥₹] ?"
+    r"|\b(?:USD|EUR|GBP|CHF|CAD|AUD|NZD|SGD|HKD|SEK|NOK|DKK|PLN|CNY|JPY|INR|KES|ZAR|BRL|MXN) ?)?"
     r"(?:(?P<clock>\b[0-2]?\d:[0-5]\d\b)"
     r"|(?<![A-Za-z\d])(?<![A-Za-z]-)(?P<digits>\d{1,3}(?:[, \u202f]\d{3})+(?!\d)(?:\.\d+)?"
     r"|\d+(?:[.,]\d+)?)"
@@ -121,6 +122,8 @@ class Quantity(NamedTuple):
     unit: str = ""
     """A unit of measure or "%". The thing counted ("12 cars") is no unit."""
     span: tuple[int, int] = (0, 0)
+    scale: str = ""
+    """"million" or "billion", if it was written so."""
 
     @property
     def _measure(self) -> tuple[str, Decimal]:
@@ -133,6 +136,9 @@ class Quantity(NamedTuple):
         return self._measure[0]
 
     def __str__(self) -> str:
+        if self.scale and abs(self.amount) >= (size := 10 ** _SCALES[self.scale]):
+            sign, count = "-" * (self.amount < 0), round(abs(self.amount) / size, 6).normalize()
+            return f"{sign}{self.currency}{count:,f} {self.scale} {self.unit}".rstrip()
         amount = round(self.amount, 2 if self.currency or abs(self.amount) >= 1 else 4)
         whole = amount == amount.to_integral()
         shown = amount if self.currency and not whole else amount.normalize()
@@ -161,7 +167,8 @@ def parse_quantity(text: str) -> Quantity | None:
     unit = re.sub("per ?cent", "%", match["unit"] or "")
     if unit in _SMALL_CHANGE:
         return Quantity(amount / 100, _SMALL_CHANGE[unit], "", match.span())
-    quantity = Quantity(amount, match["currency"] or "", unit, match.span())
+    scale = match["scale"] if match["scale"] in ("million", "billion") else ""
+    quantity = Quantity(amount, match["currency"] or "", unit, match.span(), scale)
     if unit == "%" or quantity.dimension in _SIZES:
         return quantity
     end = max(match.end(group) for group in ("digits", "words", "scale"))
@@ -180,3 +187,25 @@ def in_one_unit(quantities: list[Quantity]) -> list[Quantity] | None:
         base._replace(amount=q.amount * (q._measure[1] / base._measure[1] if q.dimension else 1))
         for q in quantities
     ]
+
+
+_PERIODS = {
+    "year": (1, r"annual\w*|yearly|(?:a|per|each|every|full|whole) (?:year|annum)"),
+    "quarter": (4, r"quarterly|(?:a|per|each|every) quarter"),
+    "month": (12, r"monthly|(?:a|per|each|every) month"),
+}
+
+
+def for_period_asked(value: str, sentence: str, question: str) -> tuple[str, str] | None:
+    """A price "a month" as a yearly one, if that is what was asked; and the sum, in words."""
+    asked = [name for name, (_, words) in _PERIODS.items() if re.search(words, question, re.I)]
+    price = parse_quantity(value)
+    if len(asked) != 1 or not price or not price.currency:
+        return None
+    amount = value[slice(*price.span)]
+    after = sentence.partition(amount)[2]
+    for name, (count, words) in _PERIODS.items():
+        if name != asked[0] and re.match(rf" (?:{words})\b", after):
+            result = price._replace(amount=price.amount * count / _PERIODS[asked[0]][0])
+            return str(result), f"{amount} a {name} is {result} a {asked[0]}."
+    return None

@@ -93,12 +93,16 @@ def _echoes(finding: Finding, goal: Step, outcome: Outcome) -> bool:
 def _direct(outcome: Outcome) -> list[Choice]:
     """The direct branch's answers, less those that the plan shows to be beside the point."""
     direct, plan = lineage(outcome, DIRECT), lineage(outcome, outcome.goal)
-    # A note marks a result computed over a whole table, which no reading of some rows can match.
     choices = (
-        _weighed(finding, 1 if finding.note else _fit(finding.value or "", plan), direct)
+        _weighed(finding, 1 if _is_from_table(finding) else _fit(finding.value or "", plan), direct)
         for finding in _answers(direct)
     )
     return [choice for choice in choices if choice.finding.confidence]
+
+
+def _is_from_table(finding: Finding) -> bool:
+    """Computed over a whole table, not read: no reading of some of its rows can match that."""
+    return bool(finding.note) and not finding.signals
 
 
 def _fit(value: str, plan: tuple[Solved, ...]) -> float:
@@ -150,7 +154,7 @@ def vote(outcome: Outcome) -> Choice | None:
     choices = [backed(c, direct) for c in planned] + [backed(c, planned) for c in direct]
     best = max(choices, key=lambda choice: choice.finding.confidence, default=None)
     # Where both give the answer, the plan's steps are the fuller account of it.
-    if best and planned and agree(best, planned[0]) and not best.finding.note:
+    if best and planned and agree(best, planned[0]) and not _is_from_table(best.finding):
         return _at(planned[0], best.finding.confidence)
     return best
 

@@ -25,7 +25,7 @@ def term_set(text: str) -> frozenset[str]:
 @lru_cache(maxsize=4096)
 def proper_names(text: str) -> tuple[str, ...]:
     """Runs of capitalised words."""
-    runs = (re.sub(r"['’]s?$", "", match[0]) for match in _RUN.finditer(text))
+    runs = (run for match in _RUN.finditer(text) for run in re.split(r"['’]s?(?: |$)", match[0]))
     names = (run[opener.end() :] if (opener := _OPENERS.match(run)) else run for run in runs)
     return tuple(name for name in names if term_set(name))
 

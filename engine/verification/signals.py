@@ -177,7 +177,10 @@ def _logic(asked: Asked, own: Proposal) -> Features:
         "is_title": is_title and echo < 1 and not own.passage.subject,
         "is_long_document_title": is_title and bool(own.passage.subject),
         "is_label": own.value in (*own.passage.headings, *dict(own.passage.cells))
-        or f"{own.value}:" in own.passage.context,
+        or f"{own.value}:" in own.passage.in_context
+        and len(own.value.split()) == 1
+        and not own.passage.cells
+        and bool(own.passage.subject),
         "person_unlike": asked.expects == "person"
         and not re.fullmatch(r"[^\W\d_a-z]\D+", own.value),
         "bare_year": asked.expects == "number" and bool(re.fullmatch(r"(?:19|20)\d\d", own.value)),

@@ -136,13 +136,11 @@ async def test_a_restricted_fact_reaches_no_part_of_anothers_job(engine):
     assert (answer.status, "987,654" in log, "budgets.md" in log) == ("not_found", False, False)
 
 
+EXPECTED = ("Trondheim", "6231", "Project Marlin", "10", "150 euros", "60", None)
+
+
 @pytest.mark.parametrize(
-    ("question", "expected"),
-    zip(
-        demo.QUESTIONS.values(),
-        ("Trondheim", "6231", "Project Marlin", "10", "150 euros", "60", None),
-        strict=True,
-    ),
+    ("question", "expected"), [*zip(demo.QUESTIONS.values(), EXPECTED, strict=True)]
 )
 async def test_the_demo_is_answered_rightly_without_the_generator(engine, question, expected):
     answer = await ask(engine, question, collection="demo")

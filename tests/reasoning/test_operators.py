@@ -32,6 +32,7 @@ def operate(expects, line, *values):
         ("number", "smallest #1", ("£1.2 million", "£900,000"), "B"),
         ("number", "largest #1", ("5", "five"), "A and B"),
         ("number", "sum #1", ("£186,000", "£142,000"), "£328,000"),
+        ("number", "gap #1", ("$9.4 million", "$1.2 million"), "$8.2 million"),
         ("number", "mean #1", ("10%", "15%"), "12.5%"),
         ("number", "gap #1", ("2 hours", "150 minutes"), "30 minutes"),
         ("number", "sort #1", ("9", "2"), "B, A"),
@@ -63,6 +64,8 @@ def test_operators_compute_on_typed_values(expects, line, values, answer):
         ("date", "earliest #1", ("1990", None)),
         ("date", "days #1 #2", ("1990", "1991")),
         ("number", "calc #1 / #2", ("1", "0")),
+        ("number", "calc #1 / #2", ("240", "$1,000")),
+        ("date", "calc #1 - #2", ("3 May 2020", "1 June 2019")),
         ("yesno", "all #1", ("yes", None)),
     ],
 )

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from manyhop.engine.reasoning.arithmetic import calculate
 from manyhop.engine.reasoning.sameness import same_value
-from manyhop.engine.reasoning.values import Quantity, parse_date, parse_quantity
+from manyhop.engine.reasoning.values import Quantity, for_period_asked, parse_date, parse_quantity
 
 seeded = settings(derandomize=True, max_examples=200, deadline=None)
 
@@ -40,7 +40,7 @@ def test_other_things_are_not_dates(text):
     ("text", "written"),
     [
         ("£186,000 a year", "£186,000"),
-        ("$4.2 million", "$4,200,000"),
+        ("$4.2 million", "$4.2 million"),
         ("€1.5m", "€1,500,000"),
         ("4.5 m", "4.5 m"),
         ("twenty-five days", "25 days"),
@@ -72,6 +72,13 @@ def test_any_text_is_read_or_refused_without_a_crash(text):
         assert calculate(text).is_finite()
     except ValueError as error:
         assert str(error)
+
+
+def test_a_price_is_given_for_the_period_that_was_asked():
+    sentence = "A robot rents for $2,800 a month."
+    assert for_period_asked("$2,800", sentence, "What is the yearly rent?")[0] == "$33,600"
+    assert for_period_asked("$2,800", sentence, "What is the monthly rent?") is None
+    assert for_period_asked("$2,800", "A robot costs $2,800.", "What is the yearly rent?") is None
 
 
 def test_arithmetic_is_exact_and_runs_no_code():
