@@ -158,6 +158,15 @@ def _consistency(asked: Asked, own: Proposal, everyone: Sequence[Proposal]) -> F
     }
 
 
+def _is_label(own: Proposal) -> bool:
+    """A heading, a column's header or a field's name, which readers mistake for names."""
+    passage = own.passage
+    if own.value in (*passage.headings, *dict(passage.cells)):
+        return True
+    has_fields = bool(passage.subject) and not passage.cells
+    return has_fields and " " not in own.value and f"{own.value}:" in passage.in_context
+
+
 def _logic(asked: Asked, own: Proposal) -> Features:
     words = term_set(own.value)
     echo = len(words & (term_set(asked.text) | term_set(own.excerpt.query))) / (len(words) or 1)
@@ -176,11 +185,7 @@ def _logic(asked: Asked, own: Proposal) -> Features:
         "long_name": asked.expects in NAMED and len(own.value.split()) > 5,
         "is_title": is_title and echo < 1 and not own.passage.subject,
         "is_long_document_title": is_title and bool(own.passage.subject),
-        "is_label": own.value in (*own.passage.headings, *dict(own.passage.cells))
-        or f"{own.value}:" in own.passage.in_context
-        and len(own.value.split()) == 1
-        and not own.passage.cells
-        and bool(own.passage.subject),
+        "is_label": _is_label(own),
         "person_unlike": asked.expects == "person"
         and not re.fullmatch(r"[^\W\d_a-z]\D+", own.value),
         "bare_year": asked.expects == "number" and bool(re.fullmatch(r"(?:19|20)\d\d", own.value)),
