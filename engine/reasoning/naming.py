@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 
 from manyhop.engine.reasoning.planning.grammar import escaped
 from manyhop.engine.reasoning.sentences import quoting_mention
-from manyhop.engine.reasoning.types import Finding, Step, Support, Task
+from manyhop.engine.reasoning.types import AnswerType, Finding, Step, Support, Task
 from manyhop.engine.services import Services
 from manyhop.engine.tables.step import run_table
 from manyhop.engine.verification.answer_types import NAMED, is_description
@@ -27,6 +27,11 @@ _EXTREME = re.compile(r"\b\w{3,}est\b")
 _CONFIDENT = 0.4
 
 
+def naming_question(description: str, expects: AnswerType) -> str:
+    subject = re.sub(r"^(?:the|our|its|their|an?) ", "", description, flags=re.IGNORECASE)
+    return f"{'Who is' if expects == 'person' else 'What is the name of'} the {subject}?"
+
+
 async def named(finding: Finding, task: Task, services: Services, look_up: LookUp) -> Finding:
     """The finding with a proper name as its value, where the documents give one."""
     if not finding.value or task.step.expects not in NAMED or _ASKS_FOR_LABEL.search(task.text):
@@ -38,14 +43,13 @@ async def named(finding: Finding, task: Task, services: Services, look_up: LookU
         or finding.confidence < services.settings.scheduler.hard
     ):
         return finding
-    subject = re.sub(r"^(?:[Tt]he|[Oo]ur|[Aa]n?) ", "", finding.value)
-    opener = "Who is" if task.step.expects == "person" else "What is the name of"
+    subject = finding.value
     if task.step.expects == "person" and finding.supports:
         # "The policy owner" means the owner of the document that says so.
         sources = await services.retriever.passages([finding.supports[0].passage_id], task.scope)
         if sources and term_set(subject) & term_set(sources[0].subject):
             subject += f" of {sources[0].title}"
-    text = escaped(f"{opener} the {subject}?")
+    text = escaped(naming_question(subject, task.step.expects))
     further = Task(
         question=task.question,
         scope=task.scope,

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from manyhop.engine.errors import BadInput
 from manyhop.engine.reasoning.planning.grammar import PlanError
+from manyhop.learning.sets import read_set
 from manyhop.learning.training import converters, patterns
 from manyhop.learning.training.augment import roughened
 from manyhop.learning.training.names import Names
@@ -50,6 +51,8 @@ def gather(
         if _is_plans(file):
             drawn = patterns.expand(_text(file), str(file), lists, pool, rng)
             groups += [(group, 1.0) for group in drawn]
+        elif file.suffix == ".set":
+            groups += [([Example(q.question, q.lines)], 1.0) for q in read_set(file).questions]
         else:
             groups += _from_rows(file)
     groups = [([e for e in group if _key(e.question) not in banned], n) for group, n in groups]
@@ -92,7 +95,7 @@ def _is_plans(path: Path) -> bool:
 def _files(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    return sorted(file for file in path.iterdir() if file.suffix in (".plans", ".jsonl"))
+    return sorted(file for file in path.iterdir() if file.suffix in (".plans", ".set", ".jsonl"))
 
 
 def _text(path: Path) -> str:

@@ -12,6 +12,7 @@ from peft import LoraConfig, PeftModel, get_peft_model
 from transformers import (
     AutoModelForCausalLM,
     AutoModelForQuestionAnswering,
+    AutoModelForSequenceClassification,
     AutoTokenizer,
     TrainerCallback,
     set_seed,
@@ -23,7 +24,11 @@ from manyhop.engine.models.files import download
 
 Progress = Callable[[str, int, int | None], None]
 
-_MODELS = {"CAUSAL_LM": AutoModelForCausalLM, "QUESTION_ANS": AutoModelForQuestionAnswering}
+_MODELS = {
+    "CAUSAL_LM": AutoModelForCausalLM,
+    "QUESTION_ANS": AutoModelForQuestionAnswering,
+    "SEQ_CLS": AutoModelForSequenceClassification,
+}
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,7 @@ def load(recipe: Recipe, task: str = "CAUSAL_LM") -> tuple[Any, Any]:
     if recipe.adapter and not (recipe.adapter / "adapter_config.json").is_file():
         raise BadInput(f"{recipe.adapter} is not an adapter: it has no adapter_config.json")
     # On a CPU, plain attention is several times faster than the fused kernel for short rows.
-    attention = "sdpa" if torch.cuda.is_available() else "eager"
+    attention = None if torch.cuda.is_available() else "eager"
     folder = download(recipe.base)
     try:
         tokenizer = AutoTokenizer.from_pretrained(folder)

@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from manyhop.engine.errors import BadInput
+from manyhop.engine.reasoning.naming import naming_question
 from manyhop.engine.reasoning.planning.grammar import PlanError, parse_plan
 from manyhop.engine.reasoning.types import Step
+from manyhop.learning import sets
 from manyhop.learning.training import converters
 
 
@@ -18,6 +20,14 @@ class Fact(NamedTuple):
     answers: tuple[str, ...]
     """Empty where the documents lack it."""
     documents: tuple[str, ...]
+    quote: str | None = None
+    """Words of the passage that holds the answer, or that denies what the step assumes."""
+    is_yesno: bool = False
+
+    @property
+    def signs(self) -> tuple[str, ...]:
+        """Words that may show a passage to hold the fact."""
+        return (*(() if self.is_yesno else self.answers), *filter(None, [self.quote]))
 
 
 class Gold(NamedTuple):
@@ -30,16 +40,28 @@ class Gold(NamedTuple):
     """Empty if the row gives no answers for its steps."""
     intermediate: tuple[str, ...]
     """Answers that the question passes through."""
+    side_facts: tuple[Fact, ...] = ()
+    """What its roles and codes stand for, and the value that it conflicts with or supersedes."""
+    is_computed: bool = False
+    """No passage states the answer."""
 
 
 class LabelledSet(NamedTuple):
     collection: str
-    documents: Path
+    documents: Path | dict[str, str]
+    """Where they are, or their texts by file name."""
     questions: tuple[Gold, ...]
 
 
 def labelled_set(folder: Path) -> LabelledSet:
-    """A folder with `questions.jsonl`, and `docs/` or `corpus.jsonl`. Raises BadInput."""
+    """A `.set` file, or a folder with `questions.jsonl` and `docs/` or `corpus.jsonl`.
+
+    Raises BadInput.
+    """
+    if folder.suffix == ".set":
+        corpus = sets.read_set(folder)
+        golds = map(_from_labels, corpus.questions, sets.rows(folder.stem, corpus))
+        return LabelledSet(folder.stem, corpus.documents, tuple(golds))
     documents = next((p for p in (folder / "docs", folder / "corpus.jsonl") if p.exists()), None)
     if documents is None or not (folder / "questions.jsonl").is_file():
         raise BadInput(f"{folder} needs questions.jsonl, and docs/ or corpus.jsonl")
@@ -51,6 +73,35 @@ def labelled_set(folder: Path) -> LabelledSet:
         except (LookupError, TypeError, ValueError, AttributeError) as error:
             raise BadInput(f"{folder}/questions.jsonl, line {number}: {error!r}") from error
     return LabelledSet(folder.absolute().name, documents, tuple(questions))
+
+
+def _from_labels(labelled: sets.Labelled, row: sets.Row) -> Gold:
+    pairs = list(zip(labelled.steps, labelled.labels, strict=True))
+    values = {step.id: label.values[0] for step, label in pairs if label.answers}
+
+    def fact(step: Step, label: sets.Label) -> Fact:
+        text, is_yesno = step.resolved(values), step.expects == "yesno"
+        quote = label.quote or (None if is_yesno else next(iter(label.answers), None))
+        return Fact(text, label.values, (label.file,), quote, is_yesno)
+
+    read = [p for p in pairs if p[0].kind == "lookup" and set(p[0].depends_on) <= set(values)]
+    names = [
+        Fact(naming_question(x.answers[0], step.expects), x.names, (x.name_file,), x.names[0])
+        for step, x in read
+        if x.names and x.answers
+    ]
+    rivals = [fact(labelled.steps[-1], labelled.rival)] if labelled.rival else []
+    return Gold(
+        row["id"],
+        row["question"],
+        tuple(row["answers"]),
+        row["status"],
+        tuple(row["sources"]),
+        tuple(fact(*pair) for pair in read),
+        tuple(value for _, label in pairs for value in label.values),
+        (*names, *rivals),
+        labelled.kind == "calc" and labelled.steps[-1].kind == "operator",
+    )
 
 
 def _gold(row: dict[str, Any], number: str) -> Gold:

@@ -15,17 +15,26 @@ Progress = Callable[[str, int, int | None], None]
 async def ingested(
     folders: Sequence[Path], engine: Engine, progress: Progress
 ) -> list[LabelledSet]:
-    """Each set's documents go into a collection named after its folder."""
+    """Each set's documents go into a collection named after it."""
     sets = [labelled_set(folder) for folder in folders]
     if len({labelled.collection for labelled in sets}) < len(sets):
-        raise BadInput("two of the folders have the same name")
+        raise BadInput("two of the sets have the same name")
     for labelled in sets:
-        report = await engine.library.ingest(
-            [labelled.documents], labelled.collection, progress=progress
-        )
+        source = _on_disk(labelled, engine.services.settings.data / "sets")
+        report = await engine.library.ingest([source], labelled.collection, progress=progress)
         if report.failed:
             raise BadInput(f"{report.failed[0].id}: {report.failed[0].error}")
     return sets
+
+
+def _on_disk(labelled: LabelledSet, root: Path) -> Path:
+    if isinstance(labelled.documents, Path):
+        return labelled.documents
+    folder = root / labelled.collection
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, text in labelled.documents.items():
+        (folder / name).write_text(text, encoding="utf-8")
+    return folder
 
 
 async def collect(

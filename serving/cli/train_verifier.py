@@ -1,4 +1,4 @@
-"""`manyhop train verifier`, `thresholds` and `reader`: fitting to labelled question sets."""
+"""`manyhop train verifier`, `thresholds` and the encoders: fitting to labelled question sets."""
 
 import asyncio
 from pathlib import Path
@@ -10,14 +10,15 @@ from manyhop.serving.cli.common import Run, command
 
 if TYPE_CHECKING:
     from manyhop.learning.verifier.collect import LabelledJob
-    from manyhop.learning.verifier.reader import Reading
+    from manyhop.learning.verifier.readings import Reading, Role
 
 app = typer.Typer()
 
 Sets = Annotated[
     list[Path],
     typer.Argument(
-        metavar="SET...", help="Folders that hold questions.jsonl, and docs/ or corpus.jsonl."
+        metavar="SET...",
+        help="`.set` files, or folders that hold questions.jsonl, and docs/ or corpus.jsonl.",
     ),
 ]
 Out = Annotated[Path, typer.Option(metavar="DIR", help="Where the results are written.")]
@@ -89,25 +90,44 @@ def thresholds(run: Run, sets: Sets, out: Out) -> None:
     run.emit({"settings": path, **fitted._asdict()}, text)
 
 
-@command(app)
-def reader(run: Run, sets: Sets, out: Out) -> None:
-    """Fine-tune a LoRA adapter for the reader on gold steps. Run it again to resume."""
-    from manyhop.engine.local import open_engine
-    from manyhop.learning.verifier import reader
-    from manyhop.learning.verifier.runs import ingested
+def _adapter_command(role: "Role") -> None:
+    def adapt(
+        run: Run,
+        sets: Sets,
+        out: Out,
+        adapter: Annotated[
+            Path | None, typer.Option(metavar="DIR", help="Go on training this adapter.")
+        ] = None,
+        epochs: Annotated[int, typer.Option(min=1)] = 1,
+        learning_rate: Annotated[float, typer.Option(min=1e-7, max=0.1)] = 4e-4,
+        rank: Annotated[int, typer.Option(min=1, max=256, help="Of a new adapter.")] = 8,
+        batch_size: Annotated[int, typer.Option(min=1, help="A step is two batches.")] = 4,
+    ) -> None:
+        from manyhop.engine.local import open_engine
+        from manyhop.learning.training.lora import Recipe
+        from manyhop.learning.verifier import adapters, examples
+        from manyhop.learning.verifier.runs import ingested
 
-    async def gather() -> "list[Reading]":
-        async with open_engine(run.settings) as engine:
-            labelled = await ingested(sets, engine, report)
-            return [
-                r
-                for each in labelled
-                for r in await reader.readings(each, engine.services.retriever)
-            ]
+        async def gather() -> "list[Reading]":
+            async with open_engine(run.settings) as engine:
+                retriever = engine.services.retriever
+                labelled = await ingested(sets, engine, report)
+                return [r for each in labelled for r in await examples.readings(each, retriever)]
 
-    out.mkdir(parents=True, exist_ok=True)
-    with run.progress() as report:
-        examples = asyncio.run(gather())
-        loss = reader.train(examples, run.settings.models.reader.name, out, report)
-    text = f"Wrote the adapter to {out}; set models.reader.adapter to it."
-    run.emit({"adapter": out, "examples": len(examples), "loss": loss}, text)
+        out.mkdir(parents=True, exist_ok=True)
+        base = getattr(run.settings.models, role).name
+        recipe = Recipe(base, adapter, rank, learning_rate, epochs, batch_size)
+        with run.progress() as report:
+            readings = [reading for reading in asyncio.run(gather()) if reading.teaches(role)]
+            loss = adapters.train(role, readings, recipe, out, report)
+        text = f"Wrote the adapter to {out}; set models.{role}.adapter to it."
+        run.emit({"adapter": out, "examples": len(readings), "loss": loss}, text)
+
+    adapt.__name__ = role
+    adapt.__doc__ = f"Fine-tune a LoRA adapter for the {role} model. Run it again to resume."
+    command(app)(adapt)
+
+
+_adapter_command("reader")
+_adapter_command("entailment")
+_adapter_command("reranker")
