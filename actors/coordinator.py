@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
 from typing import Any
 
-from manyhop.actors.generator import RemoteGenerator
+from manyhop.actors.generator import RemoteGenerator, Served
 from manyhop.actors.models import Loaders
 from manyhop.actors.retriever import IndexHost
 from manyhop.actors.transport import Remote, ReplicaLost, within
@@ -39,10 +39,11 @@ class CoordinatorReplica(IndexHost):
             planner = RemoteGenerator(handles["planner"], "planner")
         else:
             planner = self.hold("planner", models.load_planner)
+            self.parts["planner"] = Served(planner)  # For roll-outs, as is the verifier below.
         if "verifier" in handles:
             verifier = Remote(handles["verifier"], "verifier")
         else:
-            verifier = self.hold("verifier", models.load_verifier)
+            verifier = self.parts["verifier"] = self.hold("verifier", models.load_verifier)
         if "retriever" in handles:
             retriever = Remote(handles["retriever"], "retriever")
         else:

@@ -3,11 +3,11 @@
 import time
 from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
-from typing import Any
+from typing import Any, cast
 
 from manyhop.actors.models import ModelHost
 from manyhop.actors.transport import Remote, within
-from manyhop.engine.models.protocols import Generation, Generator, Message, Piece
+from manyhop.engine.models.protocols import Generation, Generator, Loading, Message, Piece
 from manyhop.engine.settings import Settings
 
 _GROUP_S = 0.03
@@ -31,11 +31,14 @@ async def grouped(pieces: AsyncGenerator[Piece, None]) -> AsyncGenerator[list[Pi
         yield group
 
 
-class _Served:
+class Served:
     def __init__(self, model: Generator) -> None:
         self._model = model
         self.count_tokens = model.count_tokens
         self.context_tokens = model.context_tokens
+
+    async def load(self, model: str) -> None:
+        await cast(Loading, self._model).load(model)
 
     async def generate(self, request: Generation) -> AsyncGenerator[list[Piece], None]:
         yield []  # Tells the caller that a replica is there, however long its queue is.
@@ -47,7 +50,7 @@ class _Served:
 class GeneratorReplica(ModelHost):
     def __init__(self, settings: Settings, role: str, load: Callable[[Settings], Any]) -> None:
         super().__init__(settings)
-        self.parts = {role: _Served(self.hold(role, load))}
+        self.parts = {role: Served(self.hold(role, load))}
 
 
 class RemoteGenerator:
@@ -66,6 +69,9 @@ class RemoteGenerator:
             async for group in groups:
                 for piece in group:
                     yield piece
+
+    async def load(self, model: str) -> None:
+        await self._remote.load(model)
 
     async def count_tokens(self, prompts: Sequence[tuple[Message, ...] | str]) -> list[int]:
         async with within(_PATIENCE_S, self._role):

@@ -13,6 +13,8 @@ from ray.serve.exceptions import RayServeException
 from manyhop.engine.errors import ManyhopError, Unavailable
 from manyhop.engine.faults import presentable
 
+_LOAD_S = 600
+
 
 class ReplicaLost(Unavailable):
     """The call may or may not have been carried out."""
@@ -56,7 +58,7 @@ class Remote:
     """
 
     def __init__(self, handle: Any, part: str) -> None:
-        self._part = part
+        self._part, self._handle = part, handle
         self._call = handle.options(method_name="call")
         self._ready = handle.options(method_name="ready")
         self._stream = handle.options(method_name="stream", stream=True)
@@ -70,6 +72,18 @@ class Remote:
         with self._sent(self._call, self._part, method, *args, **kwargs) as response:
             result = await response
         return _checked(result)
+
+    async def load(self, model: str) -> None:
+        """On every replica, since any of them may get the next call."""
+        try:
+            everywhere = contextvars.Context().run(
+                self._handle.broadcast, "call", self._part, "load", model
+            )
+            results = await everywhere.results_async(timeout_s=_LOAD_S)
+        except (RayError, RayServeException, TimeoutError) as error:
+            raise ReplicaLost(f"the {self._part} stopped answering") from error
+        for result in results:
+            _checked(result)
 
     async def takes_work(self) -> bool:
         with self._sent(self._ready) as response:

@@ -275,7 +275,7 @@ class Rewrite(BaseModel):
     """A candidate change, of a prompt or of anything else that passes the gate."""
 
     id: str
-    kind: Literal["prompt", "policy"]
+    kind: Literal["prompt", "policy", "model"]
     status: Literal["pending", "approved", "rejected"] = "pending"
     prompts: dict[str, str] = {}
     settings: dict[str, Any] = {}

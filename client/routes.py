@@ -95,6 +95,7 @@ class QueryOptions(TypedDict, total=False):
     deadline_s: float | None
     max_steps: int | None
     cache: bool
+    thorough: bool
 
 
 def _query(question: str, options: QueryOptions) -> dict[str, Any]:

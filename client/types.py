@@ -40,6 +40,7 @@ class Query(Request):
     deadline_s: float | None = Field(None, gt=0, le=3600)
     max_steps: int | None = Field(None, ge=1, le=64)
     cache: bool = True
+    thorough: bool = Field(False, description="Try several plans and keep the best; slower")
 
 
 class SearchRequest(Request):

@@ -62,8 +62,11 @@ class EvaluationWorker:
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
 
+    async def work(self, trial: Any) -> object:
+        return await attempt(trial, self._coordinator)
+
     def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
-        asking = attempt(pickle.loads(row["trial"]), self._coordinator)
+        asking = self.work(pickle.loads(row["trial"]))
         try:
             outcome: object = asyncio.run_coroutine_threadsafe(asking, self._loop).result()
         except Exception as error:
@@ -72,10 +75,12 @@ class EvaluationWorker:
 
 
 class RayHarness:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    """Gives what the worker makes of each trial: its result, unless the worker is another."""
 
-    async def __call__(self, trials: Sequence[Trial]) -> AsyncGenerator[Result, None]:
+    def __init__(self, settings: Settings, worker: type = EvaluationWorker) -> None:
+        self._settings, self._worker = settings, worker
+
+    async def __call__(self, trials: Sequence[Any]) -> AsyncGenerator[Any, None]:
         # Ray Data's iterator blocks, and must be closed by the thread that reads it.
         outcomes: queue.SimpleQueue[Result | Exception | None] = queue.SimpleQueue()
         is_wanted = True
@@ -119,7 +124,7 @@ class RayHarness:
         for start in range(0, len(trials), _WAVE):
             rows = [{"trial": pickle.dumps(trial)} for trial in trials[start : start + _WAVE]]
             asked = ray.data.from_items(rows, override_num_blocks=len(rows)).map(
-                EvaluationWorker,
+                self._worker,
                 fn_constructor_args=(self._settings,),
                 compute=pool,
                 # It only waits, and a larger share would never be free on a small machine.

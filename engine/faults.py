@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
+from manyhop.client.types import ErrorBody
 from manyhop.engine.errors import ManyhopError, Unavailable
 
 logger = logging.getLogger("manyhop")
@@ -21,6 +22,17 @@ def presentable(error: BaseException) -> ManyhopError:
         return Unavailable("the store is not answering")
     logger.error("unexpected error", exc_info=error)
     return ManyhopError("internal error; the server's log has its place")
+
+
+def reported(error: BaseException, job_id: str) -> ErrorBody:
+    """Only our own errors are shown. A library's message may quote a document."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, ManyhopError):
+        return ErrorBody(error_code=error.code, message=str(error))
+    logger.error("unexpected error", exc_info=error, extra={"job_id": job_id})
+    message = f"internal error ({type(error).__name__}); the server's log has its place"
+    return ErrorBody(error_code=ManyhopError.code, message=message)
 
 
 class JsonFormatter(logging.Formatter):

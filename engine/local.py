@@ -65,6 +65,7 @@ class Engine:
         """Load the models that every question needs, so that no deadline has to cover that."""
         for model in self._usual_models:
             await model.loaded()
+        await self.coordinator.release.load_models(self.coordinator.release.overrides)
 
 
 @asynccontextmanager

@@ -13,9 +13,11 @@ from manyhop.engine.errors import BadInput, ManyhopError
 from manyhop.engine.faults import logger
 from manyhop.engine.models.protocols import Generator
 from manyhop.engine.retrieval.protocol import Retriever
+from manyhop.engine.services import Services
 from manyhop.engine.settings import Settings
 from manyhop.engine.store.credits import CreditStore
 from manyhop.engine.store.job_tables import STORE_IS_DOWN
+from manyhop.engine.store.trained_models import ModelStore
 from manyhop.learning.credit.live import LiveCredit
 from manyhop.learning.evaluation.harness import Harness, Tracing, in_process
 from manyhop.learning.evaluation.runs import Runs
@@ -42,7 +44,10 @@ class Learning:
         generator: Generator,
         demo: Path,
     ) -> None:
-        self._settings = settings.evaluation
+        self.settings, self._settings = settings, settings.evaluation
+        self.library, self.models = library, ModelStore(database)
+        self.services: Services | None = None
+        """Set where the models are in this process."""
         self.credits = CreditStore(database)
         self.runs = Runs(database, coordinator, harness, library, demo)
         self.review = Review(settings, database, self.runs, generator)
@@ -109,7 +114,7 @@ class Learning:
 
 def local_learning(engine: "Engine", demo: Path) -> Learning:
     settings, coordinator, services = engine.settings, engine.coordinator, engine.services
-    return Learning(
+    learning = Learning(
         settings,
         engine.database,
         coordinator,
@@ -119,3 +124,5 @@ def local_learning(engine: "Engine", demo: Path) -> Learning:
         services.generator,
         demo,
     )
+    learning.services = services
+    return learning

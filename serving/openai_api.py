@@ -64,6 +64,7 @@ class ChatRequest(BaseModel):
     response_format: ResponseFormat | None = None
     filter: Filter | None = None
     cache: bool = True
+    thorough: bool = False
 
     def query(self) -> Query:
         turns = [m for m in self.messages if m.role in ("user", "assistant")]
@@ -85,6 +86,7 @@ class ChatRequest(BaseModel):
             history=history,
             filter=self.filter,
             cache=self.cache,
+            thorough=self.thorough,
         )
 
 

@@ -5,7 +5,6 @@ import time
 import uuid
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing, suppress
-from dataclasses import replace
 from functools import partial
 from random import Random
 from typing import Self
@@ -21,6 +20,7 @@ from manyhop.engine.coordination.job import Log
 from manyhop.engine.coordination.journal import Journal, replay
 from manyhop.engine.coordination.meter import Meter
 from manyhop.engine.coordination.metered import metered
+from manyhop.engine.coordination.release import LiveRelease
 from manyhop.engine.coordination.stages import STAGES, search, versions
 from manyhop.engine.coordination.upkeep import Upkeep
 from manyhop.engine.errors import ManyhopError, Overloaded, Unavailable
@@ -34,7 +34,6 @@ from manyhop.engine.store.credits import CreditStore
 from manyhop.engine.store.job_tables import STORE_IS_DOWN
 from manyhop.engine.store.jobs import JobStore
 from manyhop.engine.store.leases import Leases
-from manyhop.engine.store.releases import ReleaseStore
 from manyhop.engine.tools.step import load_tools
 
 # Events wait this long to be written together: briefly if somebody may be watching.
@@ -67,8 +66,7 @@ class Coordinator:
         clock: Callable[[], float] = time.time,
     ) -> None:
         self._clock = clock
-        self._releases = ReleaseStore(database)
-        self.overrides = self._releases.live()
+        self.release = LiveRelease(services, database, clock)
         self._credits, self._tallies = CreditStore(database), dict[str, Tally]()
         self._services, self._settings = services, services.settings.scheduler
         self._versions = versions(services.settings)
@@ -95,6 +93,9 @@ class Coordinator:
 
     async def start(self) -> None:
         """Also take over orphaned jobs and apply retention from now on, as a server should."""
+        # A replica that cannot plan still answers, degraded, and so can be rolled back.
+        with suppress(ManyhopError):
+            await self.release.load_models(self.release.overrides)
         self._keep_up()
         if not self._adopts:
             self._upkeep.repeat(partial(asyncio.to_thread, self._forget), _RETENTION_PERIOD_S)
@@ -153,6 +154,8 @@ class Coordinator:
         overrides: Overrides | None = None,
     ) -> list[Event]:
         """The job's whole log, once it has completed or failed."""
+        if overrides:
+            await self.release.load_models(overrides)
         events = self._events(job_id or uuid.uuid4().hex, query, caller, priority, overrides, False)
         async with aclosing(events):
             return [event async for batch in events for event in batch]
@@ -165,7 +168,7 @@ class Coordinator:
     async def search(self, request: SearchRequest, caller: Caller) -> SearchResponse:
         scope = caller.scope(request.collection, request.filter)
         meter = Meter(self._driver.timeouts, self._driver.caches, None)
-        services = metered(self._services_with(self.overrides), meter)
+        services = metered(self.release.services(self.release.overrides), meter)
         if request.cache:
             meter.namespace = digest((scope, (await services.retriever.catalog(scope)).version))
         return await search(request, scope, services)
@@ -223,9 +226,12 @@ class Coordinator:
         watched: bool,
     ) -> Run | None:
         """None if this coordinator holds the job already."""
+        live = self.release.overrides
         if overrides is None and not priority:
-            overrides = explored(self.overrides, self._services.settings, self._tallies, Random())
-        settings, overrides = self._settings, overrides or self.overrides
+            overrides = explored(live, self._services.settings, self._tallies, Random())
+        settings, overrides = self._settings, overrides or live
+        if query.thorough:
+            overrides = overrides.changed({}, {"planner.thorough": True})
         if job_id in self._driver.runs:
             return None
         if self._is_draining:
@@ -234,11 +240,13 @@ class Coordinator:
             raise Overloaded(f"{self.load} jobs are running, which is the limit; try again")
         self._keep_up()
         linger_s = _WATCHED_LINGER_S if watched else _UNWATCHED_LINGER_S
-        run = Run(job_id, 1, self._services_with(overrides), linger_s, asyncio.Queue())
+        run = Run(job_id, 1, self.release.services(overrides), linger_s, asyncio.Queue())
         changed = {
             "settings": digest((self._versions["settings"], overrides.settings)),
             "prompts": run.services.prompts.version,
         }
+        if adapter := run.services.settings.planner.adapter:
+            changed["planner"] = f"{run.services.settings.models.planner.name}+{adapter}"
         request = ev.JobStarted(
             query=query,
             owner=caller.name,
@@ -262,7 +270,7 @@ class Coordinator:
         try:
             state = replay(log)
             pinned = Overrides(prompts=state.request.prompts, settings=state.request.settings)
-            run = Run(job_id, lease, self._services_with(pinned), _WATCHED_LINGER_S)
+            run = Run(job_id, lease, self.release.services(pinned), _WATCHED_LINGER_S)
         except Exception:
             # Another release wrote it. Left alone, it would be claimed again for ever.
             logger.exception("cannot resume a job", extra={"job_id": job_id})
@@ -271,13 +279,6 @@ class Coordinator:
             return
         self._driver.resume(run, state)
         logger.info("job resumed", extra={"job_id": job_id})
-
-    def _services_with(self, overrides: Overrides) -> Services:
-        services = self._services
-        if not overrides.prompts and not overrides.settings:
-            return services
-        settings = overrides.applied(services.settings)
-        return replace(services, settings=settings, prompts=overrides.texts())
 
     async def _events(
         self,
@@ -348,7 +349,7 @@ class Coordinator:
         if not self._upkeep.has_started:
             self._upkeep.keep(self._journal.run())
             self._upkeep.repeat(self._tend_leases, self._settings.lease_s / 10)
-            self._upkeep.repeat(self._read_release, _RELEASE_PERIOD_S)
+            self._upkeep.repeat(self.release.follow, _RELEASE_PERIOD_S)
             if (evaluation := self._services.settings.evaluation).exploration:
                 self._upkeep.repeat(self._read_tallies, evaluation.credit_period_s)
 
@@ -365,9 +366,6 @@ class Coordinator:
         if days := self._services.settings.store.retention_days:
             self._jobs.delete_older_than(days)
         self._jobs.blank_missed_quotes()
-
-    async def _read_release(self) -> None:
-        self.overrides = await asyncio.to_thread(self._releases.live)
 
     async def _read_tallies(self) -> None:
         self._tallies = await asyncio.to_thread(self._credits.tallies)

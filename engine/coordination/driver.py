@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from manyhop.client.types import ErrorBody, Event
+from manyhop.client.types import Event
 from manyhop.engine.coordination import events as ev
 from manyhop.engine.coordination import routing
 from manyhop.engine.coordination.attempts import Stages, work_of
@@ -16,12 +16,13 @@ from manyhop.engine.coordination.journal import Journal
 from manyhop.engine.coordination.meter import Meter, Reservations
 from manyhop.engine.coordination.metered import metered
 from manyhop.engine.coordination.readiness import urgency
+from manyhop.engine.coordination.rehearsal import thorough
 from manyhop.engine.coordination.scheduler import Reply, Scheduler
 from manyhop.engine.coordination.settings import SchedulerSettings
 from manyhop.engine.coordination.state import JobState
 from manyhop.engine.coordination.timeouts import Timeouts
-from manyhop.engine.errors import ManyhopError, Unavailable
-from manyhop.engine.faults import logger
+from manyhop.engine.errors import Unavailable
+from manyhop.engine.faults import reported
 from manyhop.engine.hashing import digest
 from manyhop.engine.services import Services
 
@@ -95,7 +96,7 @@ class Driver:
         try:
             instructions = method(run.id, *arguments, self._clock())
         except Exception as error:
-            failure = _reported(error, run.id)
+            failure = reported(error, run.id)
             now = self._clock()
             instructions = self._scheduler.fail(run.id, failure.error_code, failure.message, now)
         for instruction in instructions:
@@ -138,9 +139,9 @@ class Driver:
         except asyncio.CancelledError:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise
-            reply = _reported(Unavailable("a service dropped the call"), run.id)
+            reply = reported(Unavailable("a service dropped the call"), run.id)
         except Exception as error:
-            reply = _reported(error, run.id)
+            reply = reported(error, run.id)
         run.tasks.pop(attempt, None)
         report(reply)
 
@@ -173,15 +174,6 @@ class Driver:
             failures=state.tries_of(call).failures,
         )
         services = metered(run.services, meter)
-        return work_of(state, attempt, self._stages, services, report)
-
-
-def _reported(error: BaseException, job_id: str) -> ErrorBody:
-    """Only our own errors are shown. A library's message may quote a document."""
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    if isinstance(error, ManyhopError):
-        return ErrorBody(error_code=error.code, message=str(error))
-    logger.error("unexpected error", exc_info=error, extra={"job_id": job_id})
-    message = f"internal error ({type(error).__name__}); the server's log has its place"
-    return ErrorBody(error_code=ManyhopError.code, message=message)
+        is_thorough = services.settings.planner.thorough
+        stages = thorough(self._stages, request) if is_thorough else self._stages
+        return work_of(state, attempt, stages, services, report)

@@ -76,6 +76,14 @@ class PlanPartial(JobEvent):
     attempt: int = 0
 
 
+class Compared(Record):
+    """One of the plans that a thorough job tried."""
+
+    text: str
+    confidence: float
+    score: float
+
+
 class Plan(JobEvent):
     """The whole plan. Its last step answers the question; with no steps, the job is degraded."""
 
@@ -86,6 +94,7 @@ class Plan(JobEvent):
     text: str = ""
     problems: tuple[str, ...] = ()
     """What the checks found in each try that was turned down."""
+    compared: tuple[Compared, ...] = ()
     attempt: int = 0
 
 

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import aclosing
 from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 from manyhop.engine.access import Scope
@@ -132,6 +133,9 @@ class _Verifier:
 
     async def entail(self, pairs: Pairs) -> list[Entailment]:
         return await self._score("entailment", self._inner.entail, pairs)
+
+    async def reward(self, model: str, pairs: Pairs) -> list[Relevance]:
+        return await self._score("reward model", partial(self._inner.reward, model), pairs)
 
 
 class _Retriever:

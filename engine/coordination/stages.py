@@ -12,7 +12,8 @@ from manyhop.engine.models.loading import chosen_generator, chosen_planner, chos
 from manyhop.engine.reasoning import follow_up, steps
 from manyhop.engine.reasoning.compose import compose
 from manyhop.engine.reasoning.history import standalone
-from manyhop.engine.reasoning.planning.planner import plan, reworded
+from manyhop.engine.reasoning.planning.best import replanned
+from manyhop.engine.reasoning.planning.planner import plan
 from manyhop.engine.reasoning.types import DIRECT, Draft, Finding, Outcome, Task
 from manyhop.engine.reasoning.vote import moot
 from manyhop.engine.retrieval import ranking
@@ -39,10 +40,7 @@ async def _run_step(task: Task, services: Services) -> Finding:
     if task.step.kind == "claim":
         return await follow_up.look_for_support(task, services)
     if task.remedy == "replan":
-        step = await reworded(task, services)
-        if step is None:
-            return Finding(error="retrieval")
-        task = task.model_copy(update={"step": step})
+        return await replanned(task, services, steps.run_step)
     return await steps.run_step(task, services)
 
 

@@ -13,11 +13,13 @@ from manyhop.engine.models.files import identity
 from manyhop.engine.models.protocols import Entailment, Extraction, Relevance, Span
 from manyhop.engine.models.runtimes import Runtime
 from manyhop.engine.models.settings import EmbedderSettings, ModelSettings
+from manyhop.engine.models.trained import Loaded
 
 Result = TypeVar("Result")
 Texts = tuple[str, ...]
 Output = NDArray[np.float32]
 
+REWARD_TOKENS = 384
 _SPANS = 8
 _SPAN_TOKENS = 40
 _CHARACTERS_PER_TOKEN = 32
@@ -158,10 +160,23 @@ class EncoderEmbedder:
         self._run.close()
 
 
+def _no_reward_model(id: str) -> Runtime:
+    raise BadInput(f"this verifier cannot load the reward model {id}")
+
+
 class EncoderVerifier:
     def __init__(
-        self, settings: ModelSettings, reranker: Runtime, reader: Runtime, entailment: Runtime
+        self,
+        settings: ModelSettings,
+        reranker: Runtime,
+        reader: Runtime,
+        entailment: Runtime,
+        reward: Callable[[str], Runtime] = _no_reward_model,
     ) -> None:
+        """`reward` builds a trained reward model from its id."""
+        self._rewards = Loaded(
+            lambda id: Encoder(reward(id), REWARD_TOKENS, _relevance, "first").run
+        )
         decode = _entailment_decoder(entailment.config)
         self._rerank = Encoder(reranker, settings.reranker.max_tokens, _relevance, "second").run
         self._read = Encoder(reader, settings.reader.max_tokens, _extraction, "second").run
@@ -176,10 +191,18 @@ class EncoderVerifier:
     async def entail(self, pairs: Sequence[tuple[str, str]]) -> list[Entailment]:
         return await self._entail(pairs)
 
+    async def reward(self, model: str, pairs: Sequence[tuple[str, str]]) -> list[Relevance]:
+        return await (await self._rewards.get(model))(pairs)
+
+    async def load(self, model: str) -> None:
+        await self._rewards.get(model)
+
     def check_health(self) -> None:
+        self._rewards.check_health()
         for batcher in (self._rerank, self._read, self._entail):
             batcher.check_health()
 
     def close(self) -> None:
+        self._rewards.close()
         for batcher in (self._rerank, self._read, self._entail):
             batcher.close()

@@ -1,6 +1,7 @@
 """Builds each role's model from the settings, downloading and converting it on first use."""
 
 from collections.abc import Callable
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -12,6 +13,7 @@ from manyhop.engine.models.generator import BaseGenerator
 from manyhop.engine.models.libraries import uses_gpu
 from manyhop.engine.models.openai_generator import OpenAiGenerator
 from manyhop.engine.models.openvino_generator import OpenVinoGenerator
+from manyhop.engine.models.prompting import read_json
 from manyhop.engine.models.runtimes import OpenVinoRuntime, Runtime, TorchRuntime
 from manyhop.engine.models.settings import (
     CPU_GENERATOR,
@@ -21,6 +23,7 @@ from manyhop.engine.models.settings import (
     GeneratorSettings,
     ModelSettings,
 )
+from manyhop.engine.models.trained import Planner, fetched
 from manyhop.engine.models.vllm_generator import VllmGenerator
 from manyhop.engine.settings import Settings
 
@@ -45,16 +48,39 @@ def load_embedder(settings: Settings) -> EncoderEmbedder:
 
 
 def load_verifier(settings: Settings) -> EncoderVerifier:
-    runtimes = (_runtime(settings.models, role) for role in ("reranker", "reader", "entailment"))
-    return EncoderVerifier(settings.models, *runtimes)
+    reranker, reader, entailment = (
+        _runtime(settings.models, role) for role in ("reranker", "reader", "entailment")
+    )
+    reward = partial(_reward_runtime, settings)
+    return EncoderVerifier(settings.models, reranker, reader, entailment, reward)
+
+
+def _reward_runtime(settings: Settings, id: str) -> Runtime:
+    """A reward model is a cross-encoder, so it runs as the reranker does."""
+    adapter = fetched(settings, id)
+    base = read_json(adapter / "adapter_config.json")["base_model_name_or_path"]
+    changed = settings.changed({"models": {"reranker": {"name": base, "adapter": adapter}}})
+    return _runtime(changed.models, "reranker")
 
 
 def load_generator(settings: Settings) -> BaseGenerator:
     return _generator(settings.models, chosen_generator(settings.models))
 
 
-def load_planner(settings: Settings) -> BaseGenerator:
-    return _generator(settings.models, chosen_planner(settings.models))
+def load_planner(settings: Settings) -> Planner:
+    chosen = chosen_planner(settings.models)
+    configured = _generator(settings.models, chosen)
+
+    def adapted(id: str) -> BaseGenerator:
+        if chosen.backend == "openai":
+            raise BadInput("a planner on another server cannot load a trained adapter from here")
+        adapter = fetched(settings, id)
+        if isinstance(configured, VllmGenerator):
+            return configured.with_adapter(adapter)
+        # Merged into the weights and converted, an adapter costs OpenVINO no time.
+        return _generator(settings.models, chosen.model_copy(update={"adapter": adapter}))
+
+    return Planner(configured, adapted)
 
 
 def pull(settings: Settings, progress: Callable[[str], object] | None = None) -> None:

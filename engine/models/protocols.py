@@ -29,6 +29,8 @@ class Generation(Record):
     """Lower goes first."""
     affinity: str | None = None
     """Requests with the same value prefer one replica, for its prefix cache."""
+    adapter: str | None = None
+    """For the planner: the id of a trained model, in place of the configured adapter."""
 
 
 class Piece(NamedTuple):
@@ -91,6 +93,16 @@ class Verifier(Protocol):
 
     async def entail(self, pairs: Sequence[tuple[str, str]]) -> list[Entailment]:
         """Give probabilities for (premise, hypothesis) pairs."""
+
+    async def reward(self, model: str, pairs: Sequence[tuple[str, str]]) -> list[Relevance]:
+        """Score (state, action) pairs with the trained reward model that has this id."""
+
+
+class Loading(Protocol):
+    """The planner and the verifier, outside a job: they take trained models while they run."""
+
+    async def load(self, model: str) -> None:
+        """Returns once every replica can use the model that has this id."""
 
 
 class Embedder(Protocol):

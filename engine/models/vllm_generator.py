@@ -1,5 +1,7 @@
 """The GPU generator: a thin wrapper of vLLM's async engine."""
 
+import copy
+import itertools
 import os
 import uuid
 from collections.abc import AsyncGenerator
@@ -58,12 +60,31 @@ class VllmGenerator(BaseGenerator):
             }
         if settings.adapter is not None:
             adapter = settings.adapter.expanduser()
-            config = read_json(adapter / "adapter_config.json")
-            rank = max([config["r"], *(config.get("rank_pattern") or {}).values()])
-            options["enable_lora"] = True
+            rank = _rank(adapter)
+            # Two, so that a candidate's requests are batched with the live adapter's.
+            options["enable_lora"], options["max_loras"] = True, 2
             options["max_lora_rank"] = next((r for r in _LORA_RANKS if r >= rank), rank)
             self._adapter = LoRARequest("adapter", 1, str(adapter))
-        self._engine = AsyncLLM.from_engine_args(AsyncEngineArgs(**options | settings.vllm_options))
+        options |= settings.vllm_options
+        self._engine = AsyncLLM.from_engine_args(AsyncEngineArgs(**options))
+        self._most_rank = options.get("max_lora_rank", 16) if options.get("enable_lora") else 0
+        # vLLM would keep the old weights for a number that is used again.
+        self._adapter_numbers = itertools.count(2)
+        self._owns_engine = True
+
+    def with_adapter(self, adapter: Path) -> "VllmGenerator":
+        """The same engine with another LoRA. Raises BadInput if it was started with no room."""
+        from vllm.lora.request import LoRARequest
+
+        if _rank(adapter) > self._most_rank:
+            raise BadInput(
+                f"vLLM has no room for an adapter of rank {_rank(adapter)}; set enable_lora and "
+                "max_lora_rank in models.planner.vllm_options"
+            )
+        other = copy.copy(self)
+        other._adapter = LoRARequest(adapter.name, next(self._adapter_numbers), str(adapter))
+        other._owns_engine, other.in_flight = False, 0
+        return other
 
     async def _stream(self, request: Generation, reply: Reply) -> AsyncGenerator[Piece, None]:
         from vllm.exceptions import VLLMClientError, VLLMError
@@ -109,7 +130,13 @@ class VllmGenerator(BaseGenerator):
             raise Unavailable("the generator's engine has stopped")
 
     def close(self) -> None:
-        self._engine.shutdown()
+        if self._owns_engine:
+            self._engine.shutdown()
+
+
+def _rank(adapter: Path) -> int:
+    config = read_json(adapter / "adapter_config.json")
+    return int(max([config["r"], *(config.get("rank_pattern") or {}).values()]))
 
 
 def _sampling(request: Generation) -> Any:

@@ -10,17 +10,16 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import NamedTuple
 
+from manyhop.client.evaluation import Case
 from manyhop.engine.access import Scope
-from manyhop.engine.documents.types import Passage
 from manyhop.engine.models.protocols import Generation, Message
 from manyhop.engine.reasoning.findings import documents_of
-from manyhop.engine.retrieval.ranking import search
 from manyhop.engine.services import Services
 from manyhop.engine.verification.entities import term_set
 from manyhop.learning.baselines.single_search import Attempt, shown, write
+from manyhop.learning.gym.environment import Action, Environment, State, play
 
 MAX_TURNS = 6
-_FIRST_PASSAGES, _LATER_PASSAGES = 3, 2
 _TURN_TOKENS, _ANSWER_TOKENS = 96, 32
 
 
@@ -137,37 +136,52 @@ def _few_shot(style: Style) -> Iterator[Message]:
             )
 
 
+class Sequential:
+    """The agent as a policy. Its conversation is rebuilt from the state at each turn."""
+
+    def __init__(self, style: Style) -> None:
+        self._style = style
+
+    async def act(self, environment: Environment, state: State) -> Action:
+        if not state.history:
+            return Action("search", state.question)
+        found = [turn for turn in state.history if turn.passages]
+        if not found:
+            return Action("answer", "")
+        prompt = list(_few_shot(self._style))
+        for turn in state.history:
+            if turn.action.reply:
+                prompt.append(Message(role="assistant", content=turn.action.reply))
+            if turn.passages:
+                prompt.append(_observation(shown(turn.passages), state.question))
+        services, last = environment.services, state.history[-1]
+        if last.passages:
+            request = Generation(
+                prompt=tuple(prompt), max_tokens=_TURN_TOKENS, regex=self._style.regex
+            )
+            reply, _ = await write(request, services)
+            if (answer := _found(r"\nAnswer: (.+)", reply)) is not None:
+                return Action("answer", answer, reply=reply)
+            query = _found(self._style.query, reply) or last.action.text
+            is_new = all(term_set(query) != term_set(turn.action.text) for turn in found)
+            if is_new and len(found) < MAX_TURNS:
+                return Action("search", query, reply=reply)
+            prompt.append(Message(role="assistant", content=reply))
+        return Action("answer", await _forced(prompt, state.question, services) or "")
+
+
 async def sequential_agent(
     question: str, scope: Scope, services: Services, style: Style = REACT
 ) -> Attempt:
-    prompt = list(_few_shot(style))
-    found: list[list[Passage]] = []
-    asked: list[frozenset[str]] = []
-    query, answer = question, None
-    while answer is None and len(asked) < MAX_TURNS and term_set(query) not in asked:
-        seen = {passage.id for passages in found for passage in passages}
-        hits = (await search(query, scope, services, 5)).hits
-        wanted = _LATER_PASSAGES if found else _FIRST_PASSAGES
-        new = [hit.passage for hit in hits[:wanted] if hit.passage.id not in seen]
-        if not new:
-            break
-        asked.append(term_set(query))
-        found.append(new)
-        if len(found) == 1:
-            runners_up = [hit.passage for hit in hits]
-        prompt.append(_observation(shown(new), question))
-        request = Generation(prompt=tuple(prompt), max_tokens=_TURN_TOKENS, regex=style.regex)
-        reply, _ = await write(request, services)
-        prompt.append(Message(role="assistant", content=reply))
-        answer = _found(r"\nAnswer: (.+)", reply)
-        query = _found(style.query, reply) or query
+    state = await play(Environment(Case(question=question), scope, services), Sequential(style))
+    found = [turn for turn in state.history if turn.passages]
     if not found:
         return Attempt(None, ())
-    best_first = [passage for rank in zip_longest(*found) for passage in rank if passage]
-    evidence = documents_of((*best_first, *runners_up))
-    if answer is not None:
-        return Attempt(answer, evidence)
-    return Attempt(await _forced(prompt, question, services), evidence, len(asked) == MAX_TURNS)
+    ranks = zip_longest(*(turn.passages for turn in found))
+    best_first = [passage for rank in ranks for passage in rank if passage]
+    evidence = documents_of((*best_first, *found[0].runners_up))
+    was_forced = not state.history[-1].action.reply
+    return Attempt(state.answer, evidence, was_forced and len(found) == MAX_TURNS)
 
 
 async def _forced(prompt: list[Message], question: str, services: Services) -> str | None:

@@ -2,10 +2,10 @@
 
 import asyncio
 import uuid
-from collections.abc import AsyncGenerator, Callable, Sequence
+from collections.abc import AsyncGenerator, Callable, Coroutine, Sequence
 from contextlib import aclosing
 from itertools import islice
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
 from manyhop.client.evaluation import Case, Result
 from manyhop.client.types import Event, Query
@@ -20,6 +20,9 @@ OWNER = "(evaluation)"
 """No key can have this name, so only admins see these jobs."""
 BACKGROUND = 2000
 """A priority at the generator that is behind every job's."""
+
+Item = TypeVar("Item")
+Done = TypeVar("Done")
 
 _LOST_CALLS = 5
 _RETRY_S = 0.5
@@ -67,13 +70,19 @@ async def attempt(trial: Trial, coordinator: Tracing) -> Result:
 
 
 def in_process(coordinator: Tracing, concurrency: int) -> Harness:
-    async def results(trials: Sequence[Trial]) -> AsyncGenerator[Result, None]:
+    return concurrently(lambda trial: attempt(trial, coordinator), concurrency)
+
+
+def concurrently(
+    work: Callable[[Item], Coroutine[object, object, Done]], concurrency: int
+) -> Callable[[Sequence[Item]], AsyncGenerator[Done, None]]:
+    async def results(trials: Sequence[Item]) -> AsyncGenerator[Done, None]:
         waiting = iter(trials)
-        running: set[asyncio.Task[Result]] = set()
+        running: set[asyncio.Task[Done]] = set()
         try:
             while True:
                 for trial in islice(waiting, concurrency - len(running)):
-                    running.add(asyncio.create_task(attempt(trial, coordinator)))
+                    running.add(asyncio.create_task(work(trial)))
                 if not running:
                     return
                 done, _ = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)

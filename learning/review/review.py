@@ -42,7 +42,7 @@ class Review:
 
     async def submit(
         self,
-        kind: Literal["prompt", "policy"],
+        kind: Literal["prompt", "policy", "model"],
         changes: Overrides,
         reason: str,
         author: str,
@@ -102,6 +102,8 @@ class Review:
         rewrite = await self._pending(rewrite_id)
         [release] = await asyncio.to_thread(self.store.releases, 1)
         suite, live = await self._suite(rewrite), overrides_of(release)
+        if "planner.reward_model" in rewrite.settings:  # No other job would be sure to call it.
+            live = live.changed({}, {"planner.thorough": True})
         baseline = await self._runs.start(suite, live, "baseline", reuse=True)
         before = await self._runs.finished(baseline)
         changed = live.changed(rewrite.prompts, rewrite.settings)

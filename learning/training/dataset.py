@@ -37,8 +37,8 @@ def gather(
 ) -> Split:
     """Holds out up to `held_out` rows or pattern lines, at most a tenth. Raises BadInput."""
     rng = random.Random(seed)
-    banned = {_key(str(row.get("question"))) for path in exclude for _, row in _rows(path)}
-    titles = [(r.get("title", ""), r.get("text", "")) for path in names for _, r in _rows(path)]
+    banned = {_key(str(row.get("question"))) for path in exclude for _, row in json_rows(path)}
+    titles = [(r.get("title", ""), r.get("text", "")) for path in names for _, r in json_rows(path)]
     pool = Names(titles)
     files = [file for path in inputs for file in _files(path)]
     lists = patterns.read_lists(
@@ -105,7 +105,7 @@ def _text(path: Path) -> str:
         raise BadInput(f"cannot read {path} as UTF-8 text: {error}") from error
 
 
-def _rows(path: Path) -> Iterator[tuple[str, converters.Row]]:
+def json_rows(path: Path) -> Iterator[tuple[str, converters.Row]]:
     for number, line in enumerate(_text(path).split("\n"), 1):
         where = f"{path}, line {number}"
         if not line.strip():
@@ -120,7 +120,7 @@ def _rows(path: Path) -> Iterator[tuple[str, converters.Row]]:
 
 
 def _from_rows(path: Path) -> Iterator[tuple[list[Example], float]]:
-    for where, row in _rows(path):
+    for where, row in json_rows(path):
         question, plan, tables = row.get("question"), row.get("plan"), row.get("tables") or []
         if not isinstance(question, str) or not question.strip():
             raise BadInput(f"{where} has no `question`")

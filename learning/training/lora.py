@@ -2,8 +2,9 @@
 
 import hashlib
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -88,7 +89,8 @@ def arguments(recipe: Recipe, out: Path, data: object) -> dict[str, Any]:
     return {
         "output_dir": str(out / f"checkpoints-{run}"),
         "learning_rate": recipe.learning_rate,
-        "warmup_steps": 0.03,
+        # A warm-up's first step has a rate of 0, and may be all the steps that a few rows give.
+        "warmup_steps": 0 if isinstance(data, Sized) and len(data) < 200 else 0.03,
         "num_train_epochs": recipe.epochs,
         "per_device_train_batch_size": recipe.batch_size,
         "gradient_accumulation_steps": 2,
@@ -116,15 +118,16 @@ def fit(trainer: Any, out: Path, progress: Progress) -> float:
     """Trains from the last checkpoint, if any, and saves the adapter. Returns the mean loss."""
     checkpoints = Path(trainer.args.output_dir)
     checkpoints.mkdir(parents=True, exist_ok=True)
-    for partial in checkpoints.glob("checkpoint-*"):
-        if not (partial / "trainer_state.json").exists():  # It is written last.
-            shutil.rmtree(partial)
+    for checkpoint in checkpoints.glob("checkpoint-*"):
+        if not (checkpoint / "trainer_state.json").exists():  # It is written last.
+            shutil.rmtree(checkpoint)
     trainer.add_callback(_Reporter(progress))
+    # Otherwise PEFT asks the hub, at each checkpoint, whether the vocabulary has changed.
+    model = trainer.model
+    model.save_pretrained = partial(model.save_pretrained, save_embedding_layers=False)
     result = trainer.train(resume_from_checkpoint=get_last_checkpoint(checkpoints))
     # Saved apart first, since PEFT also writes a README.md, over any that `out` has.
-    trainer.model.to(torch.bfloat16).save_pretrained(
-        checkpoints / "final", save_embedding_layers=False
-    )
+    model.to(torch.bfloat16).save_pretrained(checkpoints / "final")
     for file in (checkpoints / "final").glob("adapter_*"):
         file.replace(out / file.name)
     shutil.rmtree(checkpoints)

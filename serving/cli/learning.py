@@ -1,6 +1,7 @@
 """How the commands that evaluate reach the service's parts: here, or on a Ray cluster."""
 
 import asyncio
+import getpass
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
@@ -61,6 +62,10 @@ def with_learning(
 
     with connected(address):
         return asyncio.run(there())
+
+
+def who() -> str:
+    return f"{getpass.getuser()} (command line)"
 
 
 def given_cases(questions: Path | None, suite: str | None) -> "Sequence[Case] | None":

@@ -1,6 +1,5 @@
 """`manyhop prompts`, `manyhop cases` and `manyhop train policy`: changes that a person reviews."""
 
-import getpass
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
@@ -15,6 +14,7 @@ from manyhop.serving.cli.learning import (
     SuiteName,
     compared,
     given_cases,
+    who,
     with_learning,
 )
 from manyhop.serving.cli.options import Address, Collection
@@ -44,10 +44,6 @@ def _read(run: Run, work: Callable[["Learning"], T]) -> T:
         return work(learning)
 
     return _do(run, plainly)
-
-
-def _who() -> str:
-    return f"{getpass.getuser()} (command line)"
 
 
 def _told(rewrite: "Rewrite") -> str:
@@ -103,7 +99,7 @@ def propose(run: Run, address: Address = None) -> None:
     from manyhop.client.evaluation import RewriteRequest
 
     with run.waiting("Writing a rewrite"):
-        rewrite = _do(run, lambda learning: learning.review.add(RewriteRequest(), _who()), address)
+        rewrite = _do(run, lambda learning: learning.review.add(RewriteRequest(), who()), address)
     run.emit(rewrite, _told(rewrite))
 
 
@@ -121,7 +117,7 @@ def submit(
     wanted = RewriteRequest(
         prompt=name, text=read_text(file, run.settings.documents), reason=reason
     )
-    rewrite = _do(run, lambda learning: learning.review.add(wanted, _who()))
+    rewrite = _do(run, lambda learning: learning.review.add(wanted, who()))
     run.emit(rewrite, _told(rewrite))
 
 
@@ -142,14 +138,14 @@ def approve(
 ) -> None:
     """Evaluate a candidate, and release it unless it makes things worse."""
     with run.waiting("Evaluating"):
-        rewrite = _do(run, lambda learning: learning.review.approve(id, _who(), force), address)
+        rewrite = _do(run, lambda learning: learning.review.approve(id, who(), force), address)
     run.emit(rewrite, _told(rewrite))
 
 
 @command(app)
 def reject(run: Run, id: Id) -> None:
     """Turn a candidate down."""
-    rewrite = _do(run, lambda learning: learning.review.reject(id, _who()))
+    rewrite = _do(run, lambda learning: learning.review.reject(id, who()))
     run.emit(rewrite, f"Rejected {rewrite.id}")
 
 
@@ -162,7 +158,7 @@ def rollback(
     ] = None,
 ) -> None:
     """Make an earlier release live again. Version 0 is the shipped prompts and your settings."""
-    release = _do(run, lambda learning: learning.review.roll_back(version, _who()))
+    release = _do(run, lambda learning: learning.review.roll_back(version, who()))
     run.emit(release, f"Version {release.version} is live: {release.note}")
 
 
@@ -206,13 +202,13 @@ def accept(
     if bool(answer) == not_found:
         raise typer.BadParameter("give the right answer, or --not-found", param_hint="--answer")
     acceptance = Acceptance(answers=answer or [])
-    run.emit(_read(run, lambda each: each.decide_case(id, acceptance, _who())), f"Accepted {id}")
+    run.emit(_read(run, lambda each: each.decide_case(id, acceptance, who())), f"Accepted {id}")
 
 
 @command(cases_app, "reject")
 def reject_case(run: Run, id: Id) -> None:
     """Turn a case down."""
-    run.emit(_read(run, lambda each: each.decide_case(id, None, _who())), f"Rejected {id}")
+    run.emit(_read(run, lambda each: each.decide_case(id, None, who())), f"Rejected {id}")
 
 
 @command(train.app)

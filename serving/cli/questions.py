@@ -95,6 +95,9 @@ def ask(
         int | None, typer.Option(metavar="TOKENS", help="The most for the generator.")
     ] = None,
     cache: Annotated[bool, typer.Option(help="Reuse earlier searches and steps.")] = True,
+    thorough: Annotated[
+        bool, typer.Option("--thorough", help="Try several plans and keep the best; slower.")
+    ] = False,
     url: Url = None,
 ) -> None:
     """Answer a question, with its plan and citations."""
@@ -109,6 +112,7 @@ def ask(
         max_steps=max_steps,
         context_budget=context_budget,
         cache=cache,
+        thorough=thorough,
     )
     if url:
         from manyhop.client import Client

@@ -1,5 +1,6 @@
 """The planning stage: a template, or one model call that gives the route and the plan."""
 
+import asyncio
 import math
 from collections.abc import Callable
 from contextlib import aclosing
@@ -19,6 +20,8 @@ from manyhop.engine.verification.entities import term_set
 
 # The small planner was not trained to be told of its faults, so a second plan is sampled.
 _SECOND_TRY = {"temperature": 0.7, "seed": 1}
+# Below this, a trained planner's samples are mostly its first choice again.
+_SAMPLING_TEMPERATURE = 1.1
 
 
 @dataclass
@@ -30,6 +33,8 @@ class _Writer:
     services: Services
     route: Route | None = None
     """Once set, the model has no choice of route."""
+    seed: int | None = None
+    """If set, the plan is sampled."""
     complex_probability: float | None = None
     text: str = ""
     problems: list[str] = field(default_factory=list)
@@ -45,6 +50,9 @@ class _Writer:
         """Reports the steps so far after each line. Raises PlanError."""
         model = self.services.planner if self.is_small else self.services.generator
         request = await self._request(vary)
+        if self.seed is not None:
+            sampling = {"temperature": _SAMPLING_TEMPERATURE, "seed": self.seed}
+            request = request.model_copy(update=sampling)
         reader, self.text = PlanReader(self.question, self.tables), ""
         async with aclosing(model.generate(request)) as pieces:
             async for piece in pieces:
@@ -64,7 +72,8 @@ class _Writer:
         regex, max_tokens = grammar(self.route), min(96 + len(self.question), 384)
         if self.is_small:
             prompt = planner_prompt(self.question, self.tables)
-            request = Generation(prompt=prompt, max_tokens=max_tokens, regex=regex)
+            adapter = self.services.settings.planner.adapter
+            request = Generation(prompt=prompt, max_tokens=max_tokens, regex=regex, adapter=adapter)
             return request.model_copy(update=_SECOND_TRY) if vary else request
         rejected = (self.text, self.problems[-1]) if self.problems else None
         fitted = await few_shot_prompt(
@@ -122,9 +131,45 @@ async def plan(
     )
 
 
-async def reworded(task: Task, services: Services) -> Step | None:
+async def candidate_plans(
+    ready: QuestionReady, services: Services, count: int, seed: int = 0
+) -> list[Plan | None]:
+    """The usual plan, then the other route's, then samples. Those turned down are None."""
+    first = await plan(ready, services, lambda steps: None)
+    if first.source == "template":
+        return [first]
+    other: Route = "simple" if first.route == "complex" else "complex"
+    async with asyncio.TaskGroup() as group:
+        # A plan of one line has few wordings, so the samples all go to the complex route.
+        drawn = [
+            group.create_task(
+                sampled_plan(ready, services, "complex" if n else other, seed + n if n else None)
+            )
+            for n in range(count - 1)
+        ]
+    return [first, *(task.result() for task in drawn)]
+
+
+async def sampled_plan(
+    ready: QuestionReady, services: Services, route: Route | None, seed: int | None
+) -> Plan | None:
+    """One try, greedy if there is no seed. None if the checks turn it down."""
+    writer = _Writer(ready.question, ready.tables, services, route, seed)
+    try:
+        reader = await writer.write(lambda steps: None)
+    except (PlanError, ConstraintIgnored):
+        return None
+    return Plan(
+        steps=tuple(glossed(step, services.settings.planner.glossary) for step in reader.steps),
+        route=reader.route,
+        source="planner" if writer.is_small else "generator",
+        text="\n".join(reader.lines),
+    )
+
+
+async def reworded(task: Task, services: Services, seed: int | None = None) -> Step | None:
     """The step as the planner words it on a second go. None if it would search for the same."""
-    writer = _Writer(task.text, (), services, route="simple")
+    writer = _Writer(task.text, (), services, "simple", seed)
     try:
         [step, *more] = (await writer.write(lambda steps: None, vary=True)).steps
     except (PlanError, ConstraintIgnored):
@@ -132,3 +177,11 @@ async def reworded(task: Task, services: Services) -> Step | None:
     if more or step.kind != "lookup" or term_set(step.text) == term_set(task.text):
         return None
     return task.step.model_copy(update={"text": step.text})
+
+
+async def rewordings(task: Task, services: Services, count: int) -> list[Step]:
+    """Those of `count` tries that differ from the step and from each other."""
+    async with asyncio.TaskGroup() as group:
+        drawn = [group.create_task(reworded(task, services, n or None)) for n in range(count)]
+    steps = filter(None, (each.result() for each in drawn))
+    return list({term_set(step.text): step for step in steps}.values())

@@ -14,6 +14,7 @@ _MAX_SLOTS = 4
 
 _Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 _ToolName = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]*$")]
+_ModelId = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{12}$")]
 _Function = Annotated[str, StringConstraints(pattern=r"^[\w.]+:\w+$")]
 
 
@@ -28,6 +29,14 @@ class PlannerSettings(Section):
     """`auto` is the small planner for the languages that it knows, and else the generator."""
     complex_threshold: float = Field(0.5, ge=0, le=1)
     """A question is split if the small planner's probability for that reaches this."""
+    adapter: _ModelId | None = None
+    """A trained planner in the store. `manyhop train release` sets it, through the gate."""
+    reward_model: _ModelId | None = None
+    """Likewise a trained reward model, which judges the candidates of best-of-N."""
+    thorough: bool = False
+    """Try several plans and keep the best, as a request's `thorough` does for one job."""
+    candidates: int = Field(4, ge=2, le=16)
+    """The N of best-of-N."""
     templates: tuple[WrittenPlan, ...] = ()
     """A question of this wording gets this plan, with no model. `{name}` stands for any words."""
     examples: tuple[WrittenPlan, ...] = ()
