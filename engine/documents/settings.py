@@ -6,6 +6,12 @@ from pydantic import Field
 
 from manyhop.engine.records import Section
 
+_ENCODINGS = (
+    "utf_8", "utf_8_sig", "utf_16", "utf_16_le", "utf_16_be", "utf_32",
+    "cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256",
+    "gb18030", "big5hkscs", "cp932", "euc_kr",
+)  # fmt: skip
+
 
 class DocumentSettings(Section):
     max_file_mb: float = Field(100, gt=0)
@@ -32,10 +38,8 @@ class DocumentSettings(Section):
     passage_tokens: int = Field(512, ge=256)
     """The embedder's window, which a passage and its context must fit."""
 
-    encodings: tuple[str, ...] = Field(
-        ("utf_8", "utf_16", "utf_32", "cp1252", "gb18030"), min_length=1
-    )
-    """What a text file may be encoded in. A short list makes detection reliable."""
+    encodings: tuple[str, ...] = Field(_ENCODINGS, min_length=1)
+    """What a text file may be encoded in. The shorter the list, the surer the detection."""
     date_order: Literal["auto", "dmy", "mdy"] = "auto"
     """How to read 01/02/2024 in a column where no other value settles it."""
     decimal_mark: Literal["auto", ".", ","] = "auto"

@@ -63,6 +63,40 @@ def test_encodings_and_line_ends_do_not_matter(tmp_path, encoding):
     assert saved == read_text(tmp_path, "kilns.md", text)
 
 
+_ORDERS = "".join(f"{n},Tarn Ltd,{{{n % 2}}}\n" for n in range(200))
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("cp1252", "item,price\nTea,£4\n"),
+        ("cp1252", "Keep below 5 °C.\n"),
+        ("cp1252", "name,city\nJosé,Málaga\n"),
+        ("cp1252", "order,customer,total\n" + _ORDERS.format(4, 5) + "200,Muñoz SA,4\n"),
+        ("gb18030", "id,name\n1,王芳\n"),
+        ("gb18030", "订单号,客户,金额\n" + _ORDERS.format(4, 5)),
+        ("gb18030", "order,customer,late\n" + _ORDERS.format("是", "否")),
+        ("utf_16", "食堂中午十二点开门。"),
+        ("utf_16_le", "item,price\nTea,£4\n"),
+        ("cp1250", "imię,miasto\nŁukasz,Łódź\nMałgorzata,Gdańsk\n"),
+        ("cp1250", "Faktura je splatná do třiceti dnů od doručení.\n"),
+        ("cp1251", "имя;город\nИван;Москва\n"),
+        ("shift_jis", "名前,部署\n田中,営業\n鈴木,経理\n"),
+        ("big5", "姓名,部門\n陳大文,財務\n林美玲,業務\n"),
+        ("euc_kr", "이름,부서\n김민수,영업\n"),
+    ],
+    ids=lambda value: value[:9],
+)
+def test_a_short_file_in_a_national_encoding_reads_as_in_utf_8(tmp_path, encoding, text):
+    assert read_text(tmp_path, "a.txt", text, encoding) == read_text(tmp_path, "a.txt", text)
+
+
+def test_naming_the_encodings_settles_a_close_call(tmp_path):
+    text = "Petr Černý, Brno."
+    document = read_text(tmp_path, "a.txt", text, "cp1250", encodings=["utf_8", "cp1250"])
+    assert holding(document, "Brno").text == text
+
+
 def test_the_first_of_several_sections_is_not_the_title(tmp_path):
     document = read_text(tmp_path, "site_notes.md", "# North\n\nIt is cold.\n\n# South\n\nHot.\n")
     assert holding(document, "Hot").in_context == "Site notes. South. Hot."
