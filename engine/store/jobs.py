@@ -3,7 +3,7 @@
 import asyncio
 import json
 import time
-from collections.abc import AsyncGenerator, Collection, Iterator
+from collections.abc import AsyncGenerator, Collection
 from datetime import UTC, datetime
 from typing import Any, Literal
 
@@ -13,15 +13,14 @@ from manyhop.client.types import Answer, ErrorBody, Event
 from manyhop.engine.access import Caller
 from manyhop.engine.errors import NotFound
 from manyhop.engine.records import Record
+from manyhop.engine.retrieval.identity import owner
 from manyhop.engine.store import job_tables as tables
+from manyhop.engine.store.blanking import Blanker
 from manyhop.engine.store.counters import Total, totals
 from manyhop.engine.store.document_tables import chunks, documents
 from manyhop.engine.store.evaluation_tables import results
 from manyhop.engine.store.following import News
 from manyhop.engine.store.job_tables import events, from_row, job_quotes, jobs, quotes_in
-
-DELETED = "[deleted]"
-"""What stands in a stored job where a deleted document was quoted."""
 
 _FEW = 50
 
@@ -165,12 +164,12 @@ class JobStore:
             return connection.execute(jobs.delete().where(*old)).rowcount
 
     def blank_quotes(self, collection: str, document_ids: Collection[str]) -> None:
-        """Remove the text of deleted documents from every stored job that quotes them."""
+        """Remove deleted documents' text and values from every stored job that quotes them."""
         self._blank_results(collection, set(document_ids))
         for ids in chunks(document_ids):
             quoting = _QUOTING.where(job_quotes.c.document_id.in_(ids))
             for row in self._rows(quoting.where(jobs.c.collection == collection)):
-                self._blank(row["job_id"], row["document_id"], row["state"] != "running")
+                self._blank(row)
 
     def blank_missed_quotes(self) -> None:
         """Finish for a deletion that crashed, or that came before a job's events were written."""
@@ -185,28 +184,43 @@ class JobStore:
 
     def _blank_results(self, collection: str, gone: set[str]) -> None:
         """An evaluation's results outlive their jobs."""
+
+        def is_gone(support: dict[str, Any]) -> bool:
+            return support["document_id"] in gone
+
         text, wanted = sa.cast(results.c.data, sa.Text), results.select()
         if len(gone) <= _FEW:
             named = (text.contains(json.dumps(id), autoescape=True) for id in gone)
             wanted = wanted.where(sa.or_(sa.false(), *named))
         for row in self._rows(wanted):
             data = row["data"]
-            if data["collection"] == collection and (quotes := _wordings(data, gone)):
-                blanked = _without(data, quotes)
+            if data["collection"] == collection and any(map(is_gone, quotes_in(data))):
+                blanked = Blanker(data, is_gone)(data)
                 key = (results.c.run_id == row["run_id"], results.c.case_id == row["case_id"])
                 with self._database.begin() as connection:
                     connection.execute(results.update().where(*key).values(data=blanked))
 
-    def _blank(self, job_id: str, document_id: str, has_ended: bool) -> None:
+    def _blank(self, quoting: sa.RowMapping) -> None:
         """A job that still runs may quote the document again, so it stays listed as quoting it."""
+        job_id, document_id = quoting["job_id"], quoting["document_id"]
         log = self.events(job_id)
-        quotes = _wordings([event.data for event in log], {document_id})
+        # If the document was replaced under the job, what the job read of the new one stands.
+        same = (documents.c.collection == quoting["collection"], documents.c.id == document_id)
+        rows = self._rows(sa.select(documents.c.revision).where(*same))
+        withdrawn = {owner(id) for event in log for id in event.data.get("withdrawn", ())}
+        standing = {(document_id, row["revision"]) for row in rows if withdrawn} - withdrawn
+
+        def is_gone(support: dict[str, Any]) -> bool:
+            revision = owner(support.get("passage_id", ""))
+            return support["document_id"] == document_id and revision not in standing
+
+        blanked = Blanker([event.data for event in log], is_gone)
         with self._database.begin() as connection:
-            if has_ended:
+            if quoting["state"] != "running" and not standing:
                 done = (job_quotes.c.job_id == job_id, job_quotes.c.document_id == document_id)
                 connection.execute(job_quotes.delete().where(*done))
             for event in log:
-                if (data := _without(event.data, quotes)) != event.data:
+                if (data := blanked(event.data)) != event.data:
                     row = (events.c.job_id == job_id, events.c.id == event.id)
                     connection.execute(events.update().where(*row).values(data=data))
 
@@ -233,40 +247,3 @@ def _job(row: sa.RowMapping) -> Job:
 
 def _visible_to(caller: Caller) -> sa.ColumnElement[bool]:
     return sa.true() if caller.role == "admin" else jobs.c.owner == caller.name
-
-
-_PROSE = frozenset(("quote", "explanation", "value", "answer", "note", "text", "about"))
-
-
-def _wordings(data: Any, gone: Collection[str]) -> list[str]:
-    """The documents' text in each form that an explanation gives it, the longest first."""
-    texts = set(_taken_from(data, gone))
-    texts |= {" ".join(text.split()) for text in texts}
-    texts |= {text.rstrip(".") for text in texts}
-    return sorted(texts - {"", DELETED}, key=len, reverse=True)
-
-
-def _taken_from(data: Any, gone: Collection[str]) -> Iterator[str]:
-    """Quotes, the sentences written from them, and how they introduce a namesake."""
-    if isinstance(data, dict):
-        own = [data] if "quote" in data else [data.get("support"), data.get("supports")]
-        if any(support["document_id"] in gone for support in quotes_in(own)):
-            yield from filter(None, (data.get(field) for field in ("quote", "text", "about")))
-        data = list(data.values())
-    if isinstance(data, list):
-        for value in data:
-            yield from _taken_from(value, gone)
-
-
-def _without(data: Any, quotes: list[str], field: str = "") -> Any:
-    """Explanations and long answers repeat their quotes, so those fields are blanked as well."""
-    if isinstance(data, dict):
-        return {key: _without(value, quotes, key) for key, value in data.items()}
-    if isinstance(data, list):
-        return [_without(value, quotes, field) for value in data]
-    if field == "token":  # Streamed text may copy the document, a word at a time.
-        return ""
-    if isinstance(data, str) and field in _PROSE:
-        for quote in quotes:
-            data = data.replace(quote, DELETED)
-    return data

@@ -7,7 +7,8 @@ import pytest
 from manyhop.engine.access import OPERATOR, Caller
 from manyhop.engine.errors import NotFound
 from manyhop.engine.reasoning.types import Finding, Support
-from manyhop.engine.store.jobs import DELETED, JobStore
+from manyhop.engine.store.blanking import DELETED
+from manyhop.engine.store.jobs import JobStore
 from manyhop.engine.store.leases import Append, Leases
 from tests.coordination.simulation import World
 

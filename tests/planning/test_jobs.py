@@ -209,6 +209,22 @@ async def test_a_deleted_document_leaves_stored_jobs_even_after_a_crash(
                 await asyncio.sleep(0.01)
 
 
+@pytest.mark.parametrize(
+    ("deleted", "lost", "kept"),
+    [("Ines Moravec", "Brno", "directed by Ines Moravec"), ("Canteen", "Soup", "born in Brno")],
+)
+async def test_a_value_read_from_a_deleted_document_leaves_stored_jobs(
+    engine_with, deleted, lost, kept
+):
+    async with engine_with(PLAN) as engine:
+        await engine.library.delete("Brno")
+        answer, _ = await engine.ask(BORN)
+        await engine.library.delete(deleted)
+        stored = str(engine.jobs.events(answer["job_id"]))
+        assert lost not in stored and kept in stored
+        assert engine.jobs.job(answer["job_id"], OPERATOR).answer.status == "answered"
+
+
 def test_a_job_pins_the_shipped_adapters():
     pinned = stages.versions(Settings())
     assert "+" in pinned["reader"] and "+" in pinned["planner"]
