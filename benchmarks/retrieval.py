@@ -23,6 +23,7 @@ from typing import Any
 import faiss
 import numpy as np
 import psutil
+from tantivy import Occur, Query
 
 from benchmarks import synthetic
 from manyhop.engine.access import Scope
@@ -30,14 +31,17 @@ from manyhop.engine.documents import isolation
 from manyhop.engine.documents.reading import read_file
 from manyhop.engine.models.loading import load_embedder
 from manyhop.engine.retrieval.index import Index, open_index
-from manyhop.engine.retrieval.keywords import idf
+from manyhop.engine.retrieval.keywords import SCHEMA
 from manyhop.engine.retrieval.library import Library
 from manyhop.engine.retrieval.shard import Shard
 from manyhop.engine.retrieval.terms import terms
+from manyhop.engine.retrieval.view import Served
 from manyhop.engine.settings import Settings, load_settings
 from manyhop.engine.store.database import open_database
 
-QUERIES = 200
+QUERIES = 1000
+BLOCK = 100
+"""Queries that one kind of call gets in a row."""
 DEPTH = 30
 """What one search asks of FAISS and of BM25."""
 
@@ -55,7 +59,7 @@ async def timed(call: Callable[..., Awaitable[Any]], *arguments: Any) -> float:
 
 
 def median_ms(times: list[float]) -> float:
-    return round(float(np.median(times)) * 1000, 2)
+    return round(float(np.median(times)) * 1000, 3)
 
 
 def synthetic_library(folder: Path, passages: int) -> tuple[Settings, Library]:
@@ -80,8 +84,37 @@ async def build(folder: Path, passages: int) -> dict[str, Any]:
     return {"added": embedded, "cpu_s": round(cpu_s() - start, 1), "disk_mb": size >> 20}
 
 
+class Bare:
+    """The same FAISS and tantivy indexes, called directly. No scope, fusion or passages."""
+
+    def __init__(self, served: list[Served], vectors: dict[str, Any]) -> None:
+        self._pairs = [(one.vectors.index, one.segment.keywords.searcher) for one in served]
+        self._vectors = vectors
+
+    @staticmethod
+    def query(text: str) -> Query:
+        clauses = [
+            (Occur.Should, Query.term_query(SCHEMA, "terms", t, "freq")) for t in terms(text)
+        ]
+        return Query.boolean_query(clauses)
+
+    async def search(self, text: str) -> None:
+        """From the query's text and vector to each library's row numbers."""
+        query = self.query(text)
+        for index, searcher in self._pairs:
+            index.search(self._vectors[text][None], DEPTH)
+            hits = searcher.search(query, DEPTH, count=False).hits
+            searcher.fast_field_values("row", [address for _, address in hits])
+
+    async def calls(self, text: str, query: Query) -> None:
+        """The two search calls alone, on a query that was built beforehand."""
+        for index, searcher in self._pairs:
+            index.search(self._vectors[text][None], DEPTH)
+            searcher.search(query, DEPTH, count=False)
+
+
 async def search(folder: Path, passages: int) -> dict[str, Any]:
-    settings, known = load_settings(data=folder / str(passages)), synthetic.queries(QUERIES)
+    settings, known = load_settings(data=folder / str(passages)), synthetic.queries(2 * QUERIES)
     database, embedder, scope = open_database(settings), synthetic.QueryEmbedder(known), Scope()
     before, start = psutil.Process().memory_info().rss, cpu_s()
     shard = Shard(settings, database)
@@ -89,45 +122,47 @@ async def search(folder: Path, passages: int) -> dict[str, Any]:
     load_s = cpu_s() - start
     if sum(one.entry.live for one in served if one.vectors) != passages:
         raise SystemExit("the index is not complete; run `build` first")
-    index = Index(settings, database, embedder, [shard])
-
-    async def bare(text: str, queries: list[Any]) -> None:
-        """The same FAISS and tantivy indexes, called directly with queries built beforehand."""
-        for one, query in zip(served, queries, strict=True):
-            one.vectors.index.search(known[text][None], DEPTH)
-            one.segment.keywords.searcher.search(query, DEPTH, count=False)
-
-    def plain_query(keywords: Any, text: str) -> Any:
-        total = keywords.searcher.num_docs
-        return keywords.query({t: idf(keywords.frequency(t), total) for t in terms(text)})
-
-    # Each kind of call has a pass of its own, so that none warms the caches for another.
-    ids = {t: [c.passage.id for c in (await index.search(t, scope, 10)).candidates] for t in known}
-    plain = {text: [plain_query(one.segment.keywords, text) for one in served] for text in known}
-    times: dict[str, list[float]] = {"search": [], "bare": [], "links": [], "names": []}
-    for _ in range(3):
-        times["search"] += [await timed(index.search, text, scope, 10) for text in known]
-        times["bare"] += [await timed(bare, text, plain[text]) for text in known]
-    times["links"] = [await timed(index.links, ids[text][:3], scope) for text in known]
-    times["names"] = [await timed(index.names, [text], scope) for text in known]
+    index, bare = Index(settings, database, embedder, [shard]), Bare(served, known)
+    texts, warm_up = list(known)[:QUERIES], list(known)[QUERIES:]
+    for text in warm_up:
+        await index.search(text, scope, 10)
+    built = {text: bare.query(text) for text in texts}
+    kinds = {
+        "search": lambda text: index.search(text, scope, 10),
+        "bare": bare.search,
+        "calls": lambda text: bare.calls(text, built[text]),
+    }
+    # Each kind sees each query once. They take turns, so that drift and order favour none.
+    times: dict[str, list[float]] = {kind: [] for kind in kinds}
+    for turn, first in enumerate(range(0, QUERIES, BLOCK)):
+        for kind in np.roll(list(kinds), turn).tolist():
+            times[kind] += [await timed(kinds[kind], text) for text in texts[first : first + BLOCK]]
+    sample = texts[:200]
+    ids = {t: [c.passage.id for c in (await index.search(t, scope, 10)).candidates] for t in sample}
+    times["links"] = [await timed(index.links, ids[text][:3], scope) for text in sample]
+    times["names"] = [await timed(index.names, [text], scope) for text in sample]
     memory = psutil.Process().memory_info().rss - before
     dense = Index(settings.changed({"index": {"dense_weight": 1}}), database, embedder, [shard])
     shares = []
-    for text, exact in zip(known, exact_neighbours(known, passages), strict=True):
+    for text, exact in zip(
+        sample, exact_neighbours([known[t] for t in sample], passages), strict=True
+    ):
         found = (await dense.search(text, scope, 10)).candidates
         shares.append(np.isin(exact, [synthetic.number_of(c.passage.text) for c in found]).mean())
+    medians = {kind: median_ms(spent) for kind, spent in times.items()}
     return {
         "segments": len(served),
         "recall_at_10": round(float(np.mean(shares)), 3),
-        **{f"{name}_ms": median_ms(spent) for name, spent in times.items()},
-        "ratio_to_bare": round(median_ms(times["search"]) / median_ms(times["bare"]), 2),
+        **{f"{kind}_ms": median for kind, median in medians.items()},
+        "ratio_to_bare": round(medians["search"] / medians["bare"], 2),
+        "ratio_to_calls": round(medians["search"] / medians["calls"], 2),
         "load_s": round(load_s, 2),
         "memory_mb": memory >> 20,
     }
 
 
-def exact_neighbours(known: dict[str, Any], passages: int) -> np.ndarray:
-    queries = np.stack(list(known.values()))
+def exact_neighbours(vectors: list[Any], passages: int) -> np.ndarray:
+    queries = np.stack(vectors)
     best = faiss.ResultHeap(len(queries), 10, keep_max=True)
     for seed, count in parts(passages):
         matrix = synthetic.vectors(seed)[:count]

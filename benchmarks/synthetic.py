@@ -96,4 +96,5 @@ class QueryEmbedder:
         self._known = known
 
     async def embed(self, texts: Sequence[str], kind: str) -> Matrix:
-        return np.stack([self._known[text] for text in texts])
+        (text,) = texts
+        return self._known[text][None]

@@ -12,6 +12,7 @@ from manyhop.engine.errors import ManyhopError
 from manyhop.engine.models import loading
 from manyhop.engine.models.libraries import installed, uses_gpu
 from manyhop.engine.records import Record
+from manyhop.engine.retrieval.manifest import EmbedderLabel
 from manyhop.engine.retrieval.storage import Storage
 from manyhop.engine.settings import Settings
 from manyhop.engine.store.database import open_database
@@ -111,7 +112,7 @@ def _collection(settings: Settings, store: DocumentStore, name: str) -> Iterator
     segments = manifest.segments
     live = sum(segment.live for segment in segments)
     yield Check(area="index", detail=f"{name}: {live:,} passages in {len(segments)} segments")
-    manifest.check_embedder(settings)
+    manifest.check_embedder(EmbedderLabel.of(settings))
     for part in filter(None, (part for s in segments for part in (s.text, s.vectors))):
         storage.fetch(part)  # It verifies the checksums.
     if waiting := sum(segment.live for segment in segments if segment.vectors is None):

@@ -7,29 +7,33 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 import sqlalchemy as sa
+from pydantic import TypeAdapter
 
 from manyhop.engine.access import Scope
 from manyhop.engine.documents.types import Passage, Table
 from manyhop.engine.errors import NotFound
 from manyhop.engine.language import knows
 from manyhop.engine.models.protocols import Embedder
+from manyhop.engine.retrieval.bm25 import Bm25, idf
+from manyhop.engine.retrieval.fusion import Fusion
 from manyhop.engine.retrieval.identity import in_scope, owner
 from manyhop.engine.retrieval.inquiry import Inquiry
-from manyhop.engine.retrieval.keywords import Bm25, idf
 from manyhop.engine.retrieval.links import linked_ids
 from manyhop.engine.retrieval.lookups import as_keys
-from manyhop.engine.retrieval.manifest import Manifest
+from manyhop.engine.retrieval.manifest import EmbedderLabel, Manifest
 from manyhop.engine.retrieval.names.finding import Match, Scan, aliases
-from manyhop.engine.retrieval.protocol import Candidate, Catalog, Found, Name, TableSchema
-from manyhop.engine.retrieval.search import Search, fuse
+from manyhop.engine.retrieval.protocol import Catalog, Found, Name, TableSchema
+from manyhop.engine.retrieval.search import Search
 from manyhop.engine.retrieval.shard import Shard, ShardHandle
 from manyhop.engine.retrieval.terms import terms, token_terms
 from manyhop.engine.retrieval.vectors import Matrix
 from manyhop.engine.settings import Settings
-from manyhop.engine.store.documents import DocumentStore
+from manyhop.engine.store.documents import DocumentStore, Versions
 
 _LEAST_DEPTH = 30
 _CORRECTED_WEIGHT = 0.8
+_EMPTY = Manifest()
+_parse = TypeAdapter(Passage).validator.validate_json
 
 
 def open_index(settings: Settings, database: sa.Engine, embedder: Embedder) -> "Index":
@@ -58,8 +62,11 @@ class Index:
     ) -> None:
         self._settings = settings
         self._store = DocumentStore(database)
+        self._versions = Versions(database)
         self._embedder = embedder
+        self._label = EmbedderLabel.of(settings)
         self._shards = shards
+        self._remote = not all(isinstance(shard, Shard) for shard in shards)
         self._manifests: dict[str, Manifest] = {}
         self._schemas = lru_cache(maxsize=256)(self._read_schemas)
         for collection in self._store.collections():
@@ -67,49 +74,56 @@ class Index:
 
     async def search(self, text: str, scope: Scope, k: int) -> Found:
         inquiry, manifest = await self._begin(scope)
-        # The query is embedded while its names and statistics are looked up.
-        vector, (matches,) = await asyncio.gather(
-            self._embed(text, manifest), inquiry.find_names([Scan(text)])
-        )
+        scan = Scan(text)
+        if self._remote:
+            # The query is embedded while its names and statistics are looked up.
+            vector, (matches,) = await asyncio.gather(
+                self._embed(text, manifest), inquiry.find_names([scan])
+            )
+        else:
+            vector = await self._embed(text, manifest)
+            (matches,) = await inquiry.find_names([scan])
+        weights, corrections = self._weights(scan, matches, inquiry)
+        if matches or corrections:
+            await inquiry.learn(terms=weights)
         options, facts = self._settings.index, inquiry.facts
-        weights, corrections = self._weights(text, matches, inquiry)
-        await inquiry.learn(terms=weights)
-        bm25 = Bm25(
-            {
-                term: weight * idf(facts.frequency[term], facts.passages)
-                for term, weight in weights.items()
-                if term in facts.present
-            },
-            max(1.0, facts.term_count / max(1, facts.passages)),
-        )
+        idfs = {t: idf(facts.frequency[t], facts.passages) for t in weights if t in facts.present}
         request = Search(
             scope,
             inquiry.version,
-            bm25,
+            Bm25(
+                {term: weights[term] * idfs[term] for term in idfs},
+                max(1.0, facts.term_count / max(1, facts.passages)),
+            ),
             vector,
             titles=as_keys({match.key for match in matches if match.titled}),
-            depth=max(k, _LEAST_DEPTH),
-            rows_per_document=min(options.rows_per_document, max(2, (k + 1) // 2)),
-        )
-        hits = [hit for reply in await inquiry.ask(request) for hit in reply]
-        best = fuse(hits, request, k, options.dense_weight)
-        gone = await self._gone(inquiry, [hit.id for hit, _ in best])
-        return Found(
-            candidates=tuple(
-                Candidate(
-                    passage=Passage.model_validate_json(hit.json),
-                    score=score,
-                    dense=hit.dense,
-                    keyword=hit.keyword or None,
-                    titled=hit.title is not None,
-                )
-                for hit, score in best
-                if hit.id not in gone
+            fusion=Fusion(
+                k,
+                depth=max(k, _LEAST_DEPTH),
+                rows_per_document=min(options.rows_per_document, max(2, (k + 1) // 2)),
+                dense_weight=options.dense_weight,
             ),
+            alone=len(self._shards) == 1,
+        )
+        best = request.merged(await inquiry.ask(request))
+        gone = await self._gone(inquiry, (hit.id for hit in best))
+        rarest = idf(0, facts.passages)
+        return Found(
+            candidates=[
+                {
+                    "passage": _parse(hit.json),
+                    "score": hit.score,
+                    "dense": hit.dense,
+                    "keyword": hit.keyword or None,
+                    "titled": hit.title is not None,
+                }
+                for hit in best
+                if hit.id not in gone
+            ],
             names=_names(matches, inquiry, gone),
-            rarity={term: _rarity(term, inquiry) for term in terms(text)},
+            rarity={term: idfs.get(term, rarest) / rarest for term in scan.terms},
             corrections=corrections,
-            missing_shards=tuple(sorted(inquiry.missing)),
+            missing_shards=sorted(inquiry.missing),
         )
 
     async def links(self, passage_ids: Sequence[str], scope: Scope) -> list[tuple[Passage, ...]]:
@@ -154,21 +168,25 @@ class Index:
         return await asyncio.to_thread(read)
 
     def _manifest(self, collection: str) -> Manifest:
-        manifest = self._manifests.get(collection, Manifest())
+        manifest = self._manifests.get(collection, _EMPTY)
         if manifest.version != self._store.version(collection):
             manifest = self._store.manifest(collection)
-            manifest.check_embedder(self._settings)
+            manifest.check_embedder(self._label)
             self._manifests[collection] = manifest
         return manifest
 
     async def _begin(self, scope: Scope) -> tuple[Inquiry, Manifest]:
-        manifest = await asyncio.to_thread(self._manifest, scope.collection)
+        manifest = self._manifests.get(scope.collection, _EMPTY)
+        if manifest.version != self._versions.at_once(scope.collection):
+            manifest = await asyncio.to_thread(self._manifest, scope.collection)
         timeout_s = self._settings.index.shard_timeout_s
         return Inquiry(self._shards, scope, manifest.version, timeout_s), manifest
 
     async def _gone(self, inquiry: Inquiry, passage_ids: Iterable[str]) -> set[str]:
         """Which of these, and of the passages that gave names, have left the scope meanwhile."""
         scope = inquiry.scope
+        if self._versions.at_once(scope.collection) == inquiry.version:
+            return set()
 
         def check() -> set[str]:
             if self._store.version(scope.collection) == inquiry.version:
@@ -193,10 +211,12 @@ class Index:
         return vector
 
     def _weights(
-        self, text: str, matches: list[Match], inquiry: Inquiry
+        self, scan: Scan, matches: list[Match], inquiry: Inquiry
     ) -> tuple[dict[str, float], dict[str, str]]:
         """The weight of each term to search, and the corrections among them."""
-        weights = {term: math.sqrt(count) for term, count in Counter(terms(text)).items()}
+        weights = dict.fromkeys(scan.terms, 1.0)
+        if len(weights) < len(scan.terms):
+            weights = {term: math.sqrt(count) for term, count in Counter(scan.terms).items()}
         corrections = {
             typo: term
             for word, mended in inquiry.corrections.items()
@@ -225,7 +245,7 @@ class Index:
 
 
 def _parsed(texts: dict[str, str]) -> dict[str, Passage]:
-    return {id: Passage.model_validate_json(text) for id, text in texts.items()}
+    return {id: _parse(text) for id, text in texts.items()}
 
 
 def _names(matches: list[Match], inquiry: Inquiry, gone: set[str]) -> tuple[Name, ...]:
@@ -235,10 +255,3 @@ def _names(matches: list[Match], inquiry: Inquiry, gone: set[str]) -> tuple[Name
             known = (a for a, _ in aliases(match.key, inquiry.facts) if a.passage_id not in gone)
             names.append(match.name.model_copy(update={"aliases": tuple(known)}))
     return tuple(names)
-
-
-def _rarity(term: str, inquiry: Inquiry) -> float:
-    facts = inquiry.facts
-    if term not in facts.present:
-        return 1.0
-    return idf(facts.frequency[term], facts.passages) / idf(0, facts.passages)

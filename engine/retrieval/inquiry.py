@@ -66,12 +66,16 @@ class Inquiry:
         )
         if not (terms or words or keys):
             return
+        first = not (self._terms or self._words or self._keys)
         self._terms |= terms
         self._words |= words
         self._keys |= keys
         replies = await self.ask(
-            Lookup(self.scope, self.version, tuple(terms), tuple(words), as_keys(keys), mend)
+            Lookup(self.scope, self.version, terms, words, as_keys(keys), mend)
         )
+        if first and len(replies) == 1:
+            self.facts = replies[0]
+            return
         self.facts.passages = sum(reply.passages for reply in replies)
         self.facts.term_count = sum(reply.term_count for reply in replies)
         for reply in replies:
@@ -82,12 +86,15 @@ class Inquiry:
         typed = [scan for scan in scans if not scan.cased]
         words = {word.folded for scan in typed for word in scan.words}
         await self.learn(
-            terms=[term for scan in typed for term in terms(scan.text)] + _terms_of(words),
+            terms=[term for scan in typed for term in scan.terms] + _terms_of(words),
             words=words,
             keys=_keys_of(scans),
             mend=True,
         )
-        await self._mend(typed)
+        if self.facts.near:
+            await self._mend(typed)
+        if not self.facts.entries:
+            return [[] for _ in scans]
         # Only the words in and beside a possible name matter in a long text.
         await self.learn(
             words=(
@@ -139,4 +146,4 @@ def _terms_of(words: Iterable[str]) -> list[str]:
 
 
 def _keys_of(scans: Iterable[Scan]) -> set[int]:
-    return {key for scan in scans for key in scan.runs}
+    return set().union(*[scan.runs for scan in scans])

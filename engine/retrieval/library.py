@@ -18,6 +18,7 @@ from manyhop.engine.documents.reading import SUFFIXES
 from manyhop.engine.errors import BadInput
 from manyhop.engine.faults import logger
 from manyhop.engine.models.protocols import Embedder
+from manyhop.engine.retrieval.manifest import EmbedderLabel
 from manyhop.engine.retrieval.reports import IngestReport, Progress
 from manyhop.engine.retrieval.writing import removal
 from manyhop.engine.retrieval.writing.compaction import compact
@@ -64,6 +65,7 @@ class Library:
         self._settings = settings
         self._database = database
         self._store = DocumentStore(database)
+        self._label = EmbedderLabel.of(settings)
         self._workers = workers or LocalWorkers(settings, embedder)
         self._embedding: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._background: set[asyncio.Task[object]] = set()
@@ -202,12 +204,13 @@ class Library:
 
     def _shelf(self, collection: str) -> Shelf:
         try:
-            return Shelf(self._settings, self._database, _COLLECTION.validate_python(collection))
+            name = _COLLECTION.validate_python(collection)
         except ValidationError:
             raise BadInput(
                 "a collection's name is 1 to 64 letters, digits, dots, hyphens or underscores, "
                 "and starts with a letter or digit"
             ) from None
+        return Shelf(self._settings, self._database, name, self._label)
 
     async def _shelves(self) -> list[Shelf]:
         return [self._shelf(name) for name in await asyncio.to_thread(self._store.collections)]
@@ -265,7 +268,7 @@ class Library:
                 manifest = await asyncio.to_thread(shelf.manifest)
                 for entry in manifest.segments:
                     if entry.id == segment and entry.live and not entry.vectors:
-                        manifest.check_embedder(self._settings)
+                        manifest.check_embedder(shelf.embedder)
                         embedded += await embed_segment(shelf, entry, self._workers, progress)
         return embedded
 

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from manyhop.engine.documents.types import Passage
+from manyhop.engine.retrieval.fusion import PER_TITLE
 from manyhop.engine.retrieval.identity import owner
 from manyhop.engine.retrieval.inquiry import Inquiry
 from manyhop.engine.retrieval.lookups import RARE_DOCUMENTS, Holders, Linked, as_keys
 from manyhop.engine.retrieval.names.finding import Match, Scan, aliases
 from manyhop.engine.retrieval.names.mentions import About, mentions
-from manyhop.engine.retrieval.search import PER_TITLE
 
 
 async def linked_ids(inquiry: Inquiry, sources: Sequence[Passage], most: int) -> list[list[str]]:

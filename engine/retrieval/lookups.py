@@ -37,7 +37,7 @@ class Facts:
 
     passages: int = 0
     term_count: int = 0
-    frequency: Counter[str] = field(default_factory=Counter)
+    frequency: dict[str, int] = field(default_factory=partial(defaultdict, int))
     present: set[str] = field(default_factory=set)
     ordinary: set[str] = field(default_factory=set)
     near: dict[str, set[tuple[int, str]]] = field(default_factory=partial(defaultdict, set))
@@ -47,7 +47,8 @@ class Facts:
 
     def add(self, other: "Facts") -> None:
         """Take in another shard's facts, or those of other terms and keys."""
-        self.frequency.update(other.frequency)
+        for term, frequency in other.frequency.items():
+            self.frequency[term] += frequency
         self.present |= other.present
         self.ordinary |= other.ordinary
         for word, near in other.near.items():
@@ -62,10 +63,10 @@ class Facts:
         self.entries[key][entry] = min(passage_id, self.entries[key].get(entry, passage_id))
 
 
-@dataclass(frozen=True)
+@dataclass
 class Lookup(Request[Facts]):
-    terms: tuple[str, ...]
-    words: tuple[str, ...]
+    terms: set[str]
+    words: set[str]
     keys: Keys
     mend: bool
     """Whether to look for words near those that are nowhere."""
@@ -73,18 +74,19 @@ class Lookup(Request[Facts]):
     def run(self, sights: list[Sight]) -> Facts:
         facts = Facts()
         for sight in sights:
-            facts.passages += len(sight.segment)
-            facts.term_count += sight.segment.term_count
+            segment = sight.segment
+            facts.passages += len(segment)
+            facts.term_count += segment.term_count
             for term in self.terms:
-                if frequency := sight.segment.keywords.frequency(term):
+                if frequency := segment.keywords.frequency(term):
                     facts.frequency[term] += frequency
-                    if term not in facts.present and sight.has(term):
+                    if not sight.hidden or (term not in facts.present and sight.has(term)):
                         facts.present.add(term)
-            undecided = (word for word in self.words if word not in facts.ordinary)
-            facts.ordinary.update(list(filter(sight.segment.vocabulary.ordinary, undecided)))
+            undecided = self.words - facts.ordinary
+            facts.ordinary.update(filter(segment.vocabulary.ordinary, undecided))
             self._names(sight, facts)
         for word in self.words if self.mend else ():
-            if correctable(word) and not facts.present.issuperset(token_terms(word)):
+            if not facts.present.issuperset(token_terms(word)) and correctable(word):
                 facts.near[word] = {
                     (distance, other)
                     for sight in sights
@@ -119,7 +121,7 @@ class Holders:
     """For each of a few documents, the passage that is most about it."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Linked(Request[dict[int, Holders]]):
     titles: Keys
     names: Keys
@@ -169,7 +171,7 @@ def titled_rows(sight: Sight, keys: Keys) -> dict[int, list[int]]:
     }
 
 
-@dataclass(frozen=True)
+@dataclass
 class Fetch(Request[dict[str, str]]):
     """Passages as JSON, by id."""
 

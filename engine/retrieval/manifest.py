@@ -1,6 +1,11 @@
 """What a collection consists of at one version."""
 
+import hashlib
 import json
+from pathlib import Path
+from typing import NamedTuple
+
+import xxhash
 
 from manyhop.engine.errors import Conflict
 from manyhop.engine.models.encoders import embedder_identity
@@ -9,6 +14,42 @@ from manyhop.engine.settings import Settings
 
 FORMAT = 1
 """Rises with any change to the files of a segment, or to the tokens and names in them."""
+_MODEL_FILES = ("*.safetensors", "config.json", "tokenizer*.json", "vocab.*", "*.model")
+
+
+class EmbedderLabel(NamedTuple):
+    """Vectors of two models may have one length, so they are told apart by this."""
+
+    name: str
+    """All that the first release recorded."""
+    detail: str
+
+    @classmethod
+    def of(cls, settings: Settings) -> "EmbedderLabel":
+        """A model's folder can change under a running process, so take this as it is loaded."""
+        embedder = settings.models.embedder
+        name = f"{embedder_identity(embedder)} for {', '.join(sorted(embedder.languages))}"
+        detail = f"{embedder.max_tokens} tokens"
+        if (folder := Path(embedder.name).expanduser()).is_dir():
+            detail += f", files {_digest(folder)}"
+        return cls(name, detail)
+
+    def __str__(self) -> str:
+        return f"{self.name}, {self.detail}"
+
+    def key(self, text: str) -> str:
+        """What the text's vector is kept under. Under the defaults, the first release's keys."""
+        model = self.name if self.detail == "512 tokens" else self
+        return xxhash.xxh3_128_hexdigest(f"{model}\n{text}".encode())
+
+
+def _digest(folder: Path) -> str:
+    """By contents, so that it is the same on every machine and for a copy."""
+    whole = xxhash.xxh3_64()
+    for path in sorted({path for pattern in _MODEL_FILES for path in folder.glob(pattern)}):
+        with path.open("rb") as file:
+            whole.update(hashlib.file_digest(file, xxhash.xxh3_128).digest())
+    return whole.hexdigest()[:12]
 
 
 class Part(Record):
@@ -58,16 +99,9 @@ class Manifest(Record):
             )
         return cls.model_validate(fields)
 
-    def check_embedder(self, settings: Settings) -> None:
-        """Vectors of two models may have one length, so they are told apart by name."""
-        wanted = embedder_label(settings)
-        if self.segments and self.embedder != wanted:
+    def check_embedder(self, wanted: EmbedderLabel) -> None:
+        if self.segments and self.embedder not in (str(wanted), wanted.name):
             raise Conflict(
                 f"the index was embedded with {self.embedder}, but the settings name {wanted}; "
                 "switch back, or run `manyhop ingest --rebuild`"
             )
-
-
-def embedder_label(settings: Settings) -> str:
-    embedder = settings.models.embedder
-    return f"{embedder_identity(embedder)} for {', '.join(sorted(embedder.languages))}"

@@ -6,6 +6,7 @@ its ordinal. Its prose and its table rows are two blocks, the units that a searc
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from manyhop.engine.documents.types import Document, Passage
+from manyhop.engine.retrieval.bm25 import TermLists, term_table
 from manyhop.engine.retrieval.keywords import Keywords, indexed_terms, write_keywords
 from manyhop.engine.retrieval.names.collect import Entry, bearers, entries
 from manyhop.engine.retrieval.names.mentions import About, mentions
@@ -96,6 +98,7 @@ def _write(
     postings["names"] = postings["names"].take(np.argsort(is_alias, kind="stable"))
     tables = {
         "passages": passages.replace_schema_metadata({"terms": str(length)}),
+        "terms": term_table(passages["terms"]),
         "words": word_table(prose),
         **{name: table.sort_by("key") for name, table in (postings | {"ids": ids}).items()},
     }
@@ -121,8 +124,8 @@ class Postings:
         if not (len(self._keys) and len(keys)):
             return
         starts = self._keys.searchsorted(keys)
-        present = self._keys.take(starts, mode="clip") == keys
-        if not present.any():
+        (present,) = (self._keys.take(starts, mode="clip") == keys).nonzero()
+        if not len(present):
             return
         keys, starts = keys[present], starts[present]
         ends = self._keys.searchsorted(keys, "right")
@@ -156,6 +159,12 @@ class Segment:
         self.blocks: Rows = self.table["block"].to_numpy()
         self.ordinals = self.blocks // 2
         self.document_count = int(self.ordinals[-1]) + 1
+        self.has_tables = bool((self.blocks % 2).any())
+        # The first release did not write this file.
+        listed = folder / "terms.arrow"
+        self.terms = TermLists(
+            _read(listed) if listed.exists() else term_table(self.table["terms"])
+        )
         self.ids = Postings(folder / "ids.arrow")
         self.names = Postings(folder / "names.arrow")
         self.mentions = Postings(folder / "mentions.arrow")
@@ -164,13 +173,16 @@ class Segment:
         self.bearer: Keys = self.bearers.table["bearer"].to_numpy()
         self.vocabulary = Vocabulary(_read(folder / "words.arrow"))
         self.keywords = Keywords(folder / "keywords")
-        self._columns = {
-            name: _Texts(self.table[name].chunk(0)) for name in ("id", "json", "terms")
-        }
+        self._columns = {name: _Texts(self.table[name].chunk(0)) for name in ("id", "json")}
         self._entries = self.names.table["entry"]
 
     def __len__(self) -> int:
         return len(self.blocks)
+
+    @cached_property
+    def passage_ids(self) -> NDArray[np.object_]:
+        ids: NDArray[np.object_] = self.table["id"].to_numpy()
+        return ids
 
     def value(self, column: str, row: int) -> str:
         return self._columns[column][row]

@@ -18,15 +18,19 @@ from manyhop.engine.store.documents import DocumentStore, Slot
 
 T = TypeVar("T")
 
+_THREAD_ABOVE = 150_000
+"""Passages. Fewer are searched in about a millisecond, and a thread would add a tenth to that."""
+_EMPTY = View()
 
-@dataclass(frozen=True)
+
+@dataclass
 class Request(Generic[T]):
     """Something to ask of every shard, as of `version` or later."""
 
     scope: Scope
     version: int
     slow: ClassVar[bool] = False
-    """Whether it is worth a thread; look-ups by key are quicker than the hand-over."""
+    """Whether its cost grows with the shard, as that of a look-up by key does not."""
 
     def run(self, sights: list[Sight]) -> T:
         raise NotImplementedError
@@ -50,10 +54,10 @@ class Shard:
         self._lock = threading.Lock()
 
     async def ask(self, request: Request[T]) -> T:
-        view = self._views.get(request.scope.collection, View())
+        view = self._views.get(request.scope.collection, _EMPTY)
         if view.version < request.version:
             view = await asyncio.to_thread(self.catch_up, request.scope.collection)
-        if request.slow:
+        if request.slow and view.passages > _THREAD_ABOVE:
             return await asyncio.to_thread(lambda: request.run(view.sights(request.scope)))
         return request.run(view.sights(request.scope))
 
@@ -75,7 +79,7 @@ class Shard:
                         raise
 
     def _next_view(self, collection: str) -> View:
-        view, shards = self._views.get(collection, View()), self._settings.index.shards
+        view, shards = self._views.get(collection, _EMPTY), self._settings.index.shards
         manifest, slots = self._store.changes(collection, view.version, self._number, shards)
         changed = by_segment(slots)
         served = {

@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 Matrix = NDArray[np.float32]
 Rows = NDArray[np.int64]
 Mask = NDArray[np.bool_]
+Ranking = tuple[list[int], list[float]]
+"""Rows and their scores, best first."""
 
 _TARGET_RECALL = 0.98
 _LEAST_PROBED = 1 / 16
@@ -38,6 +40,8 @@ def write_vectors(folder: Path, matrix: Matrix, exact_passages: int) -> None:
 def _inverted_file(matrix: Matrix, rows: Rows) -> Any:
     lists = max(1, min(int(2 * math.sqrt(len(rows))), len(rows) // 40))
     index = faiss.index_factory(matrix.shape[1], f"IVF{lists},SQfp16", faiss.METRIC_INNER_PRODUCT)
+    # Vectors arrive in 16 bits, so without residuals they are kept exactly, through any merge.
+    index.by_residual = False
     sample = np.random.default_rng(0).permutation(rows)
     index.train(matrix[sample[: 40 * lists]])
     index.add(matrix)
@@ -61,47 +65,61 @@ class Vectors:
     def __init__(self, folder: Path, gpu: bool) -> None:
         self.embedded: Mask = np.load(folder / "embedded.npy")
         self.index = faiss.read_index(str(folder / "vectors.faiss"))
-        self.any = bool(self.embedded.any())
-        self._on_gpu = None
+        self.any, self.all = bool(self.embedded.any()), bool(self.embedded.all())
+        self.on_gpu = None
         if gpu and faiss.get_num_gpus():
             with _gpu_lock:
-                self._on_gpu = faiss.index_cpu_to_gpu(_gpu_resources(), 0, self.index)
+                self.on_gpu = faiss.index_cpu_to_gpu(_gpu_resources(), 0, self.index)
 
     def take(self, rows: Rows) -> Matrix:
         matrix: Matrix = self.index.reconstruct_batch(rows)
         return matrix
 
-    def search(self, query: Matrix, depth: int, allowed: Mask) -> tuple[Rows, Matrix]:
-        """The best rows among those allowed, and their scores."""
-        allowed = allowed & self.embedded
-        count = int(np.count_nonzero(allowed))
+    def cosines(self, rows: Rows, query: Matrix) -> NDArray[np.float64]:
+        return self.take(rows).astype(float) @ query
+
+
+class Selection:
+    """The vectors of some rows, ready to be searched."""
+
+    def __init__(self, vectors: Vectors, allowed: Mask) -> None:
+        self._vectors = vectors
+        self._allowed = allowed & vectors.embedded
+        self._count = int(np.count_nonzero(self._allowed))
+        self._few: Rows | None = None
+        self._options = None
+        if self._count < max(1, min(_EXACT_BELOW, len(allowed) // 2)):
+            self._few = np.flatnonzero(self._allowed)
+        elif self._count < len(allowed):
+            # FAISS does not own the bitmap.
+            self._bitmap = np.packbits(self._allowed, bitorder="little")
+            index, selector = vectors.index, faiss.IDSelectorBitmap(self._bitmap)
+            if isinstance(index, faiss.IndexIVF):
+                probes = min(math.ceil(index.nprobe * len(allowed) / self._count), index.nlist)
+                self._options = faiss.SearchParametersIVF(sel=selector, nprobe=probes)
+            else:
+                self._options = faiss.SearchParameters(sel=selector)
+
+    def search(self, query: Matrix, depth: int) -> Ranking:
+        vectors, count = self._vectors, self._count
         if count == 0:
-            return np.empty(0, np.int64), np.empty(0, np.float32)
-        if count < min(_EXACT_BELOW, len(allowed) // 2):
-            rows = np.flatnonzero(allowed)
-            scores = self.take(rows) @ query
+            return [], []
+        if self._few is not None:
+            scores = vectors.take(self._few) @ query
             best = np.argsort(-scores, kind="stable")[:depth]
-            return rows[best], scores[best]
-        if self._on_gpu is not None:
+            return self._few[best].tolist(), scores[best].tolist()
+        if vectors.on_gpu is not None:
             # A GPU index ignores selectors and is not thread-safe.
             with _gpu_lock:
-                reach = min(_GPU_DEPTH, math.ceil(2 * depth * len(allowed) / count))
-                rows, scores = _allowed(self._on_gpu.search(query[None], reach), allowed)
+                reach = min(_GPU_DEPTH, math.ceil(2 * depth * len(self._allowed) / count))
+                rows, found = self._checked(*vectors.on_gpu.search(query[None], reach))
             if len(rows) >= min(depth, count):
-                return rows[:depth], scores[:depth]
-        if count == len(allowed):
-            return _allowed(self.index.search(query[None], depth), allowed)
-        bitmap = np.packbits(allowed, bitorder="little")
-        selector = faiss.IDSelectorBitmap(bitmap)
-        if isinstance(self.index, faiss.IndexIVF):
-            probes = math.ceil(self.index.nprobe * len(allowed) / count)
-            options = faiss.SearchParametersIVF(sel=selector, nprobe=min(probes, self.index.nlist))
-        else:
-            options = faiss.SearchParameters(sel=selector)
-        return _allowed(self.index.search(query[None], depth, params=options), allowed)
+                return rows[:depth], found[:depth]
+        return self._checked(*vectors.index.search(query[None], depth, params=self._options))
 
-
-def _allowed(result: tuple[Matrix, Rows], allowed: Mask) -> tuple[Rows, Matrix]:
-    scores, rows = result[0][0], result[1][0]
-    keep = (rows >= 0) & allowed[rows]
-    return rows[keep], scores[keep]
+    def _checked(self, scores: Matrix, rows: Rows) -> Ranking:
+        """FAISS pads its one line of results with -1."""
+        if self._count == len(self._allowed) and rows.item(-1) >= 0:
+            return rows.tolist()[0], scores.tolist()[0]
+        keep = (rows >= 0) & self._allowed[rows]
+        return rows[keep].tolist(), scores[keep].tolist()

@@ -1,8 +1,9 @@
 """A shard's segments at one version, and the part of each that a scope may see."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,7 @@ from manyhop.engine.retrieval.identity import in_scope
 from manyhop.engine.retrieval.keywords import within
 from manyhop.engine.retrieval.manifest import SegmentEntry
 from manyhop.engine.retrieval.segment import Segment
-from manyhop.engine.retrieval.vectors import Mask, Matrix, Rows, Vectors
+from manyhop.engine.retrieval.vectors import Mask, Matrix, Ranking, Selection, Vectors
 from manyhop.engine.store.documents import Slot
 
 _SCOPES_KEPT = 64
@@ -31,17 +32,21 @@ class Sight:
         self._blocks = blocks
         self.rows: Mask = blocks[segment.blocks]
         self.hidden = len(segment) - int(np.count_nonzero(self.rows))
-
-    @property
-    def empty(self) -> bool:
-        return self.hidden == len(self.segment)
+        self.empty = self.hidden == len(segment)
 
     def without(self, blocks: Sequence[int]) -> "Sight":
         remaining = self._blocks.copy()
         remaining[blocks] = False
         return Sight(self.segment, self.vectors, remaining)
 
-    def keyword_search(self, query: Query, depth: int) -> tuple[Rows, Matrix]:
+    @cached_property
+    def _selection(self) -> Selection | None:
+        return self.vectors and Selection(self.vectors, self.rows)
+
+    def dense_search(self, query: Matrix, depth: int) -> Ranking:
+        return self._selection.search(query, depth) if self._selection else ([], [])
+
+    def keyword_search(self, query: Query, depth: int) -> Ranking:
         keywords = self.segment.keywords
         if not self.hidden:
             return keywords.search(query, depth)
@@ -49,9 +54,9 @@ class Sight:
         if self.hidden < 0.9 * len(self.segment):
             reach = 2 * depth * len(self.segment) // (len(self.segment) - self.hidden)
             rows, scores = keywords.search(query, reach)
-            seen = self.rows[rows]
-            if len(rows) < reach or np.count_nonzero(seen) >= depth:
-                return rows[seen][:depth], scores[seen][:depth]
+            seen = self.rows[rows].nonzero()[0][:depth].tolist()
+            if len(rows) < reach or len(seen) == depth:
+                return [rows[n] for n in seen], [scores[n] for n in seen]
         return keywords.search(within(query, self._blocks), depth)
 
     def has(self, term: str) -> bool:
@@ -70,9 +75,9 @@ class Served:
     vectors: Vectors | None
     labels: dict[Label, int]
     document_labels: NDArray[np.int32]
-    _sights: dict[str, Sight] = field(default_factory=dict)
+    _sights: dict[Hashable, Sight] = field(default_factory=dict)
 
-    def sight(self, scope: Scope, scope_key: str) -> Sight:
+    def sight(self, scope: Scope, scope_key: Hashable) -> Sight:
         if (sight := self._sights.get(scope_key)) is None:
             allowed = np.array([in_scope(scope, *label) for label in self.labels])
             sight = Sight(self.segment, self.vectors, allowed[self.document_labels].repeat(2))
@@ -104,8 +109,12 @@ class View:
     version: int = 0
     served: Mapping[str, Served] = field(default_factory=dict)
 
+    @cached_property
+    def passages(self) -> int:
+        return sum(served.entry.passages for served in self.served.values())
+
     def sights(self, scope: Scope) -> list[Sight]:
-        scope_key = scope.model_dump_json()
+        scope_key = scope.model_dump_json() if scope.filter else scope.groups
         return [served.sight(scope, scope_key) for served in self.served.values()]
 
 

@@ -1,5 +1,8 @@
 """Reading what the collections hold. `document_changes` writes it."""
 
+import sqlite3
+import threading
+import weakref
 from collections.abc import Collection, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -39,6 +42,33 @@ def read_documents(
         for chunk in chunks(ids)
         for row in connection.execute(select.where(documents.c.id.in_(chunk)))
     }
+
+
+class Versions:
+    """Collections' versions, where reading one is too quick to be worth a thread or a pool.
+
+    A reader of SQLite's write-ahead log waits for no writer, and sees every finished commit.
+    """
+
+    def __init__(self, database: sa.Engine) -> None:
+        self._lock = threading.Lock()
+        self._connection = None
+        if database.dialect.name == "sqlite" and database.url.database:
+            path = database.url.database
+            self._connection = sqlite3.connect(path, timeout=0, check_same_thread=False)
+            weakref.finalize(self, self._connection.close)
+
+    def at_once(self, collection: str) -> int | None:
+        """None if it would take a wait; `DocumentStore.version` then tells."""
+        if self._connection is None:
+            return None
+        try:
+            with self._lock:
+                select = "SELECT version FROM collections WHERE name = ?"
+                rows = self._connection.execute(select, (collection,)).fetchall()
+        except sqlite3.Error:
+            return None
+        return int(rows[0][0]) if rows else 0
 
 
 class DocumentStore:

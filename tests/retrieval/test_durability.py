@@ -6,6 +6,8 @@ import shutil
 import time
 
 import pytest
+import sqlalchemy as sa
+from xxhash import xxh3_128_hexdigest
 
 from manyhop.engine.access import Scope
 from manyhop.engine.errors import Conflict, NotFound, Unavailable
@@ -14,7 +16,7 @@ from manyhop.engine.retrieval.manifest import FORMAT
 from manyhop.engine.retrieval.storage import Storage
 from manyhop.engine.retrieval.writing import compaction, indexing
 from manyhop.engine.store.document_changes import Change
-from manyhop.engine.store.document_tables import collections
+from manyhop.engine.store.document_tables import collections, embeddings
 from manyhop.engine.store.embeddings import EmbeddingStore
 from tests.models.fakes import HashEmbedder
 
@@ -177,6 +179,41 @@ async def test_another_embedder_is_refused_by_name_until_a_rebuild(open_site):
     assert (await rebuilt.index.search("note", Scope(), 1)).candidates[0].dense > 0
     with pytest.raises(Conflict):
         await site.ids("note")
+
+
+async def test_another_window_or_a_folder_trained_again_is_another_embedder(open_site, tmp_path):
+    (weights := tmp_path / "model" / "model.safetensors").parent.mkdir()
+    weights.write_bytes(b"before")
+    embedder = {"name": str(weights.parent)}
+    site = open_site({"models": {"embedder": embedder}})
+    await site.add({"a.md": "Note."})
+    os.utime(weights, (0, 0))
+    assert await open_site({"models": {"embedder": embedder}}).ids("note") == ["a.md"]
+    with pytest.raises(Conflict, match=r"512 tokens.*128 tokens"):
+        open_site({"models": {"embedder": embedder | {"max_tokens": 128}}})
+    weights.write_bytes(b"after!")
+    with pytest.raises(Conflict, match="--rebuild"):
+        site.replica()
+    assert (await Library(site.settings, site.database, site.embedder).rebuild()).embedded == 1
+    with pytest.raises(Conflict):  # This one still holds the earlier weights.
+        await site.ids("note")
+
+
+async def test_an_index_of_the_first_release_serves_and_keeps_its_vectors(site):
+    await site.add({"a.md": "# Notes\n\n## One\n\nA note.\n\n## Two\n\nAnother note."})
+    expected = await site.index.search("another note", Scope(), 5)
+    first = json.loads(site.manifest.model_dump_json())
+    first["embedder"] = "intfloat/e5-small-v2 (mean, 'passage: ') for en"
+    del first["segments"][0]["text"]["checksums"]["terms.arrow"]
+    next(site.settings.data.rglob("terms.arrow")).unlink()
+    with site.database.begin() as connection:
+        connection.execute(collections.update().values(manifest=json.dumps(first)))
+        keys = set(connection.scalars(sa.select(embeddings.c.key)))
+    texts = (f"{first['embedder']}\n{c.passage.in_context}" for c in expected.candidates)
+    assert keys == {xxh3_128_hexdigest(text.encode()) for text in texts}
+    assert await site.replica().search("another note", Scope(), 5) == expected
+    await site.add({"b.md": "A third."})
+    assert site.manifest.embedder == first["embedder"] + ", 512 tokens"
 
 
 async def test_a_later_format_is_refused(site):

@@ -12,7 +12,7 @@ from manyhop.engine.errors import NotFound, Unavailable
 from manyhop.engine.retrieval.index import Index
 from manyhop.engine.retrieval.shard import Shard
 from manyhop.engine.retrieval.terms import terms
-from manyhop.engine.retrieval.vectors import Vectors, write_vectors
+from manyhop.engine.retrieval.vectors import Selection, Vectors, write_vectors
 
 
 def random_records(count, seed=0):
@@ -131,6 +131,25 @@ async def test_keyword_scores_are_bm25_of_the_whole_collection(open_site):
         assert [c.keyword for c in found.candidates] == pytest.approx(expected[:-11:-1], abs=1e-5)
 
 
+async def test_a_query_of_many_terms_scores_as_the_sum_of_its_parts(open_site):
+    words = [f"w{a}{b}x" for a in "bcdfgklmnp" for b in "bcdfgklmnp"]
+    site = open_site({"index": {"dense_weight": 0}})
+    await site.add({"all.jsonl": {"all": " ".join(words), "none": ("The", "It is.")}})
+
+    async def score(part):
+        return (await site.index.search(" ".join(part), Scope(), 1)).candidates[0].keyword
+
+    assert await score(words) == pytest.approx(await score(words[:50]) + await score(words[50:]))
+
+
+async def test_a_large_shard_is_searched_in_a_thread_with_the_same_result(site, monkeypatch):
+    records, queries = random_records(50)
+    await site.add({"all.jsonl": records})
+    expected = await site.index.search(queries[0], Scope(), 5)
+    monkeypatch.setattr("manyhop.engine.retrieval.shard._THREAD_ABOVE", 0)
+    assert await site.index.search(queries[0], Scope(), 5) == expected
+
+
 class Remote:
     """A shard as a cluster reaches it."""
 
@@ -215,7 +234,7 @@ def large(tmp_path_factory):
 def recall(vectors, matrix, queries, allowed):
     shares = []
     for query in queries:
-        rows, _ = vectors.search(query, 10, allowed)
+        rows, _ = Selection(vectors, allowed).search(query, 10)
         exact = np.argsort(-np.where(allowed, matrix @ query, -2))[: min(10, allowed.sum())]
         assert allowed[rows].all()
         shares.append(np.isin(exact, rows).mean())

@@ -8,7 +8,7 @@ from manyhop.engine.retrieval.names.collect import Entry
 from manyhop.engine.retrieval.names.mentions import starts_sentence
 from manyhop.engine.retrieval.names.phrases import Word, key, phrases, words
 from manyhop.engine.retrieval.protocol import Alias, Name
-from manyhop.engine.retrieval.terms import STOP_WORDS, is_cjk, token_terms
+from manyhop.engine.retrieval.terms import STOP_WORDS, is_cjk, terms, token_terms
 
 _MOST_MEANINGS = {"short": 1, "code": 2, "abbreviation": 2, "role": 3}
 """A name that stands for more things than this stands for none."""
@@ -38,6 +38,8 @@ class Scan:
         """A `cased` text capitalises its names, as documents do, unlike questions."""
         self.text = text
         self.cased = cased
+        self.terms = [] if cased else terms(text)
+        """What keyword search would match, in a text that was typed."""
         self.words = words(text)
         self.runs = self._runs(self.words)
 
@@ -149,9 +151,9 @@ class Scan:
         return False
 
 
-def _common(terms: Iterable[str], facts: Facts) -> bool:
+def _common(searched: Iterable[str], facts: Facts) -> bool:
     limit = max(_COMMON_FROM, _COMMON_SHARE * facts.passages)
-    return all(facts.frequency[term] > limit for term in terms)
+    return all(facts.frequency[term] > limit for term in searched)
 
 
 def usable(name_key: int, facts: Facts) -> dict[Entry, str]:

@@ -7,21 +7,16 @@ from contextlib import aclosing
 from functools import partial
 
 import numpy as np
-from xxhash import xxh3_128_hexdigest
 
 from manyhop.engine.documents.types import Passage
 from manyhop.engine.language import knows
-from manyhop.engine.retrieval.manifest import SegmentEntry, embedder_label
+from manyhop.engine.retrieval.manifest import SegmentEntry
 from manyhop.engine.retrieval.reports import Progress
 from manyhop.engine.retrieval.segment import Segment
 from manyhop.engine.retrieval.storage import Damaged
 from manyhop.engine.retrieval.vectors import write_vectors
 from manyhop.engine.retrieval.writing.shelf import Shelf
 from manyhop.engine.retrieval.writing.workers import Workers
-
-
-def vector_key(embedder: str, text: str) -> str:
-    return xxh3_128_hexdigest(f"{embedder}\n{text}".encode())
 
 
 async def embed_segment(
@@ -57,12 +52,11 @@ class _Work:
         self.texts: dict[str, str] = {}
         self._users: dict[str, list[tuple[int, str]]] = defaultdict(list)
         segment, live = Segment(shelf.storage.fetch(entry.text)), shelf.store.live(entry.id)
-        label = embedder_label(shelf.settings)
         for row, ordinal in enumerate(segment.ordinals.tolist()):
             if ordinal in live:
                 text = Passage.model_validate_json(segment.value("json", row)).in_context
                 if knows(shelf.settings.models.embedder.languages, text):
-                    self.texts[key := vector_key(label, text)] = text
+                    self.texts[key := shelf.embedder.key(text)] = text
                     self._users[key].append((row, live[ordinal]))
         self.vectors = shelf.embeddings.get(self.texts)
         self.keep(self.vectors)

@@ -10,9 +10,8 @@ from xxhash import xxh3_64_intdigest
 
 from manyhop.engine.documents.types import Document
 from manyhop.engine.retrieval.identity import may_see, revision_of, same_words, stamped
-from manyhop.engine.retrieval.manifest import SegmentEntry, embedder_label
+from manyhop.engine.retrieval.manifest import SegmentEntry
 from manyhop.engine.retrieval.segment import write_segment
-from manyhop.engine.retrieval.writing.embedding import vector_key
 from manyhop.engine.retrieval.writing.shelf import Shelf
 from manyhop.engine.retrieval.writing.sources import Source
 from manyhop.engine.retrieval.writing.workers import Parsed
@@ -121,9 +120,8 @@ class Indexer:
                 change.update_file(source.file_id, status="failed", error=f"the id {id} is taken")
                 files.pop(source.file_id, None)
         earlier = {id: row for id, row in earlier.items() if self._new[id].source.file_id in files}
-        label = embedder_label(self._shelf.settings)
         passages = (p for id in earlier for p in self._new[id].document.passages)
-        change.remove(earlier.values(), {vector_key(label, p.in_context) for p in passages})
+        change.remove(earlier.values(), {self._shelf.embedder.key(p.in_context) for p in passages})
         return earlier
 
     def _finish_files(self, change: Change, files: dict[str, Row]) -> list[str]:

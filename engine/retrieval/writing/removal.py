@@ -6,7 +6,7 @@ from pathlib import Path
 from manyhop.client.documents import FileReport
 from manyhop.engine.errors import NotFound
 from manyhop.engine.retrieval.identity import may_see
-from manyhop.engine.retrieval.manifest import Part, embedder_label
+from manyhop.engine.retrieval.manifest import Part
 from manyhop.engine.retrieval.storage import Damaged
 from manyhop.engine.retrieval.writing.shelf import Shelf
 from manyhop.engine.retrieval.writing.sources import as_text
@@ -59,8 +59,8 @@ def reset_vectors(shelf: Shelf) -> list[FileReport]:
         lost = change.files("id", {row.file_id for row in rows})
         for file_id in lost:
             change.update_file(file_id, status="failed", error=_LOST, digest=None)
-        if change.embedder != embedder_label(shelf.settings):
-            change.embedder = embedder_label(shelf.settings)
+        if change.embedder != str(shelf.embedder):
+            change.embedder = str(shelf.embedder)
             change.forget_vectors()
         for id, entry in change.segments.items():
             change.segments[id] = entry.model_copy(update={"vectors": None})

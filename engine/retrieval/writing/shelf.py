@@ -6,7 +6,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from manyhop.engine.retrieval.manifest import Manifest, Part, embedder_label
+from manyhop.engine.retrieval.manifest import EmbedderLabel, Manifest, Part
 from manyhop.engine.retrieval.storage import Storage
 from manyhop.engine.settings import Settings
 from manyhop.engine.store.document_changes import Change, changing
@@ -18,7 +18,10 @@ from manyhop.engine.store.jobs import JobStore
 class Shelf:
     """Files are made durable first and listed second, so a crash leaves only unlisted files."""
 
-    def __init__(self, settings: Settings, database: sa.Engine, collection: str) -> None:
+    def __init__(
+        self, settings: Settings, database: sa.Engine, collection: str, embedder: EmbedderLabel
+    ) -> None:
+        self.embedder = embedder
         self.settings = settings
         self.collection = collection
         self.storage = Storage(settings)
@@ -40,8 +43,8 @@ class Shelf:
         """
         with changing(self._database, self.collection) as change:
             if embeds:
-                change.before.check_embedder(self.settings)
-                change.embedder = embedder_label(self.settings)
+                change.before.check_embedder(self.embedder)
+                change.embedder = str(self.embedder)
             yield change
         folders = {part.folder for part in written if part}
         folders.update(*(entry.folders for entry in change.before.segments))
