@@ -23,6 +23,8 @@ from manyhop.learning.gym.policy import FollowUp, doubted
 
 GAP = 0.04
 """Values closer than this are a tie."""
+_UNEARNED = 0.1
+"""Taken from a plan that failed, when the direct branch found the answer beside it."""
 
 
 class Shape(Record):
@@ -107,8 +109,6 @@ async def roll_out(episode: Episode, services: Services) -> RollOut:
         path = await tree.grow(environment.reset(), ())
     except ExceptionGroup as errors:
         raise errors.exceptions[0] from None
-    job = path and path.end.job
-    credits = environment.credits(path.end) if path else []
     ready = await environment.ready()
     return RollOut(
         id=case.id,
@@ -117,12 +117,15 @@ async def roll_out(episode: Episode, services: Services) -> RollOut:
         tables=ready.tables,
         solved=path is not None,
         solved_unaided=tree.solved_unaided,
-        by_plan=any(
-            job and c.step_id == job.state.goal and (c.goal or 0) >= RIGHT for c in credits
-        ),
+        by_plan=path is not None and _is_by_plan(environment, path.end),
         decisions=path.decisions if path else (),
         calls=environment.calls,
     )
+
+
+def _is_by_plan(environment: Environment, state: State) -> bool:
+    goal = state.job.state.goal if state.job else None
+    return any(c.step_id == goal and (c.goal or 0) >= RIGHT for c in environment.credits(state))
 
 
 class _Tree:
@@ -203,7 +206,8 @@ class _Tree:
         reward = self._environment.reward(state)
         if self._shape.signal == "reward":
             return reward
-        return job_credit(self._environment.credits(state), reward)
+        is_unearned = reward >= RIGHT and not _is_by_plan(self._environment, state)
+        return job_credit(self._environment.credits(state), reward) - _UNEARNED * is_unearned
 
     def _candidate(self, state: State, branch: _Branch) -> Candidate:
         action, after = branch.action, branch.state

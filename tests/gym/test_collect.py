@@ -4,7 +4,7 @@ import re
 from manyhop.engine.overrides import Overrides
 from manyhop.learning.gym.examples import rows
 from manyhop.learning.gym.tree import Episode, Shape, roll_out
-from tests.evaluation.world import FILMS
+from tests.evaluation.world import FILMS, RUMOURED_PLACE
 from tests.gym.world import right, wrong
 
 
@@ -118,13 +118,14 @@ def test_generated_questions_need_both_documents_and_resume(manyhop, tmp_path, m
     directors = {film.director: film for film in FILMS}
 
     def write(request):
-        _, name = re.findall(r": (.+)", request.prompt[-1].content)
+        _, name, given = re.findall(r": (.+)", request.prompt[-1].content)
         if not (film := directors.get(name)):
-            return "Who is it?\nNobody"
+            return "Nobody"
         if request.regex.startswith("the "):
             return f"the person who directed {film.title}"
-        # The second is in the passage, but is not what the reader finds there.
-        return f"Where was {name} born?\n{film.home if film is FILMS[0] else film.birthplace}"
+        # Asked for a home too, it writes a question whose answer the reader finds to be another.
+        assert given in (film.birthplace, film.home, RUMOURED_PLACE)
+        return f"Where was {name} born?"
 
     models._write = write
     assert manyhop("train questions --out g.jsonl --limit 3")["questions"] == 3
@@ -133,7 +134,7 @@ def test_generated_questions_need_both_documents_and_resume(manyhop, tmp_path, m
     written = lines(tmp_path / "g.jsonl")
     assert written[:3] == first and {row["type"] for row in written} == {"model-labelled"}
     assert sorted((row["question"], row["answers"]) for row in written) == sorted(
-        (f"Where was the person who directed {f.title} born?", [f.birthplace]) for f in FILMS[1:]
+        (f"Where was the person who directed {f.title} born?", [f.birthplace]) for f in FILMS
     )
     assert manyhop("train collect g.jsonl --out a --limit 1")["questions"] == 1
     assert "not generated" in manyhop("train questions --out q.jsonl", fails=True)

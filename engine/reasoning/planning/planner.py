@@ -20,8 +20,8 @@ from manyhop.engine.verification.entities import term_set
 
 # The small planner was not trained to be told of its faults, so a second plan is sampled.
 _SECOND_TRY = {"temperature": 0.7, "seed": 1}
-# Below this, a trained planner's samples are mostly its first choice again.
-_SAMPLING_TEMPERATURE = 1.1
+# Much lower, a trained planner repeats its first choice; above 1, it writes nonsense.
+_SAMPLING_TEMPERATURE = 0.85
 
 
 @dataclass
