@@ -46,7 +46,7 @@ test: lint
 	touch $@
 
 test-vllm: .venv-vllm/installed
-	.venv-vllm/bin/pytest -m vllm tests/models $(ARGS)
+	.venv-vllm/bin/pytest -m vllm tests/models tests/gym $(ARGS)
 
 test-cluster: install
 	$(BIN)/pytest -s -m cluster tests/cluster tests/evaluation $(ARGS)
