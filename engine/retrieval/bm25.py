@@ -43,16 +43,16 @@ class TermLists:
 
     def __init__(self, table: pa.Table) -> None:
         lists = table["terms"].chunk(0)
-        offsets = lists.offsets.to_numpy()
-        self._ends, self.lengths = offsets[1:], np.diff(offsets)
+        self._offsets = lists.offsets.to_numpy()
         self._hashes: NDArray[np.uint64] = lists.values.to_numpy()
 
     def of(self, rows: Rows) -> tuple[NDArray[np.uint64], Rows]:
         """The terms of these rows, end to end, and how many each row has."""
-        lengths = self.lengths[rows]
-        places = (self._ends[rows] - lengths.cumsum()).repeat(lengths)
+        ends = self._offsets[1:][rows]
+        lengths = ends - self._offsets[rows]
+        places = (ends - lengths.cumsum()).repeat(lengths)
         places += np.arange(len(places))
-        return self._hashes[places], lengths
+        return self._hashes.take(places), lengths
 
 
 class Bm25:
@@ -62,18 +62,20 @@ class Bm25:
         """`weights` holds each term's weight in the query times its idf."""
         self.weights = weights
         self._mean_length = mean_length
+        self._hashes = np.array([_hash(term) for term in weights], np.uint64)
+        self._gains = np.array([weight * (_K1 + 1) for weight in weights.values()])
 
     def scores(self, lists: TermLists, rows: Rows) -> NDArray[np.float64]:
         terms, lengths = lists.of(rows)
         ends = lengths.cumsum()
         damping = lengths * (_K1 * _B / self._mean_length) + _K1 * (1 - _B)
-        hashes = np.array([_hash(term) for term in self.weights], np.uint64)
-        weights = np.array([weight * (_K1 + 1) for weight in self.weights.values()])
         scores = np.zeros(len(rows))
-        for first in range(0, len(hashes), _TERMS_AT_ONCE):
-            wanted = hashes[first : first + _TERMS_AT_ONCE]
-            term, place = divmod((wanted[:, None] == terms).ravel().nonzero()[0], len(terms))
-            cells = term * len(rows) + ends.searchsorted(place, "right")
-            counts = np.bincount(cells, minlength=len(wanted) * len(rows)).reshape(-1, len(rows))
-            scores += weights[first : first + _TERMS_AT_ONCE] @ (counts / (counts + damping))
+        for first in range(0, len(self._hashes), _TERMS_AT_ONCE):
+            wanted = self._hashes[first : first + _TERMS_AT_ONCE, None]
+            # One line for each query term. Its matches before each row's end are running totals.
+            (matches,) = (wanted == terms).ravel().nonzero()
+            counts = matches.searchsorted(np.arange(len(wanted))[:, None] * len(terms) + ends)
+            totals = counts.ravel()
+            totals[1:] -= totals[:-1]
+            scores += self._gains[first : first + _TERMS_AT_ONCE] @ (counts / (counts + damping))
         return scores

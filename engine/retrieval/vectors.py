@@ -8,6 +8,7 @@ from typing import Any
 
 import faiss
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 Matrix = NDArray[np.float32]
@@ -64,7 +65,14 @@ def _gpu_resources() -> Any:
 class Vectors:
     def __init__(self, folder: Path, gpu: bool) -> None:
         self.embedded: Mask = np.load(folder / "embedded.npy")
-        self.index = faiss.read_index(str(folder / "vectors.faiss"))
+        # FAISS searches these bytes where they lie, so `cosines` can read them too.
+        self._bytes = np.fromfile(folder / "vectors.faiss", np.uint8)
+        reader = faiss.ZeroCopyIOReader(faiss.swig_ptr(self._bytes), len(self._bytes))
+        self.index = faiss.read_index(reader)
+        self.index.referenced_objects = [self._bytes]
+        self._starts = _starts_of_codes(self.index, self._bytes)
+        if self._starts is not None:
+            self._codes = sliding_window_view(self._bytes, self.index.code_size)
         self.any, self.all = bool(self.embedded.any()), bool(self.embedded.all())
         self.on_gpu = None
         if gpu and faiss.get_num_gpus():
@@ -76,7 +84,22 @@ class Vectors:
         return matrix
 
     def cosines(self, rows: Rows, query: Matrix) -> NDArray[np.float64]:
-        return self.take(rows).astype(float) @ query
+        if self._starts is None:
+            return self.take(rows).astype(float) @ query
+        return self._codes[self._starts[rows]].view(np.float16).astype(float) @ query
+
+
+def _starts_of_codes(index: Any, file: NDArray[np.uint8]) -> Rows | None:
+    """Where each row's 16-bit vector lies in an inverted file. FAISS decodes them 3 times slower.
+
+    None for an exact index, and for the residuals that the first release stored.
+    """
+    if not isinstance(index, faiss.IndexIVF) or index.by_residual:
+        return None
+    addresses = [int(index.invlists.get_codes(n) or 0) for n in range(index.nlist)]
+    lists, places = np.divmod(faiss.vector_to_array(index.direct_map.array), 2**32)
+    starts: Rows = np.array(addresses)[lists] - file.ctypes.data + places * index.code_size
+    return starts if 0 <= starts.min() <= starts.max() < len(file) else None
 
 
 class Selection:

@@ -249,6 +249,14 @@ def test_approximate_search_agrees_with_exact_under_any_filter(large, every):
     assert recall(vectors, matrix, queries, np.arange(len(matrix)) % every == 0) >= 0.95
 
 
+def test_cosines_of_an_inverted_file_are_those_of_its_vectors(large):
+    folder, matrix, queries = large
+    vectors, rows = Vectors(folder, gpu=False), np.arange(len(matrix))[::-1]
+    stored = vectors.take(rows)
+    assert stored == pytest.approx(matrix[rows], abs=1e-3)
+    assert (vectors.cosines(rows, queries[0]) == stored.astype(float) @ queries[0]).all()
+
+
 def test_hits_from_a_gpu_index_are_filtered_afterwards(large, monkeypatch):
     """A copy on the CPU stands in for the GPU's; like it, it is searched with no selector."""
     folder, matrix, queries = large
