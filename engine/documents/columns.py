@@ -16,6 +16,7 @@ Value = str | int | float | None
 
 _MISSING = {"", "-", "--", "–", "—", "n/a", "#n/a", "null", "nan", "?"}
 _NO_NUMBER = {"na", "n.a.", "none", "nil", "tbc", "tbd", "unknown", "无"}
+_FAILED_FORMULA = re.compile(r"#[A-Z/0]+[!?]|-?inf")
 _CURRENCY = r"[A-Z]{0,2}[$£€¥₹]|USD|GBP|EUR|CNY|RMB|JPY|CHF|CAD|AUD|INR|SEK|NOK|DKK"
 _AMOUNT = re.compile(
     rf"(?P<open>\()?(?P<sign>[-+−–])?\s*(?P<before>{_CURRENCY})?\s*(?P<inner>[-−])?"
@@ -69,11 +70,11 @@ def _amounts(name: str, cells: Collection[str]) -> dict[str, _Amount]:
     if _IDENTIFIER.search(name) or any(re.fullmatch(r"0\d+|\d{16,}", cell) for cell in cells):
         return {}
     cells = [cell for cell in cells if cell.lower() not in _NO_NUMBER]
-    amounts = {}
-    for at, cell in enumerate(cells):
+    amounts, others = {}, 0
+    for cell in cells:
         if amount := _amount(cell):
             amounts[cell] = amount
-        elif at + 1 - len(amounts) > len(cells) / 4:
+        elif not _FAILED_FORMULA.fullmatch(cell) and (others := others + 1) > len(cells) / 4:
             return {}
     return amounts
 
@@ -83,7 +84,9 @@ def _settled_mark(amounts: Collection[_Amount]) -> set[str]:
 
 
 def _text(name: str, cells: Collection[str], problem: str = "") -> tuple[Column, dict[str, Value]]:
-    return Column(name=name, type="text", problem=problem), {cell: cell for cell in cells}
+    """An accent that macOS stored apart from its letter makes no second value."""
+    values: dict[str, Value] = {cell: unicodedata.normalize("NFC", cell) for cell in cells}
+    return Column(name=name, type="text", problem=problem), values
 
 
 def _left_out(kind: str, others: Sequence[str]) -> str:

@@ -129,7 +129,7 @@ def _headers(rows: Sequence[Row], width: int) -> tuple[str, ...]:
                 upper[at] = upper[at - 1]
     names: list[str] = []
     for at in range(width):
-        parts = dict.fromkeys(level[at] for level in levels if level[at])
+        parts = dict.fromkeys(level[at] for level in levels if level[at].strip("-–—"))
         name = base = " ".join(" ".join(parts).split()) or f"Column {at + 1}"
         copy = 1
         while name.casefold() in map(str.casefold, names):

@@ -6,7 +6,7 @@ import sqlite3
 import statistics
 import threading
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 from unicodedata import normalize
@@ -78,26 +78,26 @@ class Frame:
         self._fill(zip(*cells, strict=True))
 
     def _index(self, column: Column, cells: list[Value | None]) -> list[Value | None]:
-        """The cells, with `Late`, `LATE` and `late.` all in the first spelling."""
+        """The cells, with `Late`, `LATE` and `late.` all in the commonest spelling."""
         if None in cells:
             self.has_blanks.add(column)
-        distinct = [cell for cell in dict.fromkeys(cells) if cell is not None]
+        counts = Counter(cell for cell in cells if cell is not None)
         if column.type != "text":
-            self.values[column] = distinct
+            self.values[column] = list(counts)
             return cells
-        first: dict[str, Value] = {}
-        spelling = {
-            cell: first.setdefault(normalize("NFKC", str(cell)).casefold().rstrip("."), cell)
-            for cell in distinct
-        }
-        self.values[column] = list(first.values())
-        for value in first.values():
+        plain = {cell: normalize("NFKC", str(cell)).casefold().rstrip(".") for cell in counts}
+        usual: dict[str, Value] = {}
+        for cell, key in plain.items():
+            if counts[cell] > counts[usual.setdefault(key, cell)]:
+                usual[key] = cell
+        self.values[column] = list(usual.values())
+        for value in usual.values():
             self.add_spelling(Cell(column, str(value), str(value)))
             if _MONTH.fullmatch(str(value)) and keys(column.name)[-1:] in (("month",), ("period",)):
                 name = calendar.month_name[month_number(str(value))]
                 for other in {name, name[:3]} - {value}:
                     self.add_spelling(Cell(column, str(value), other))
-        return [None if cell is None else spelling[cell] for cell in cells]
+        return [None if cell is None else usual[plain[cell]] for cell in cells]
 
     def _fill(self, rows: Iterable[tuple[Value | None, ...]]) -> None:
         database, name = self._database, identifier(self.name)

@@ -137,7 +137,10 @@ CHINESE = {
     "不": "not", "没有": "not", "未": "not", "除了": "except", "比例": "share",
     "百分比": "share", "占比": "share", "每": "per", "各": "per", "和": "and", "或": "or",
     "是": "is", "为": "is", "有": "has", "在": "in", "中": "in", "里": "in", "什么": "what",
-    **dict.fromkeys("的了个笔条张次件位家些元", "the"),
+    "以上": "or more", "及以上": "or more", "以下": "or less", "及以下": "or less",
+    "以内": "or less", "不低于": "at least", "不少于": "at least", "不高于": "at most",
+    **dict.fromkeys("的了个笔条张次件位家些元被吗呢钱", "the"),
+    **dict.fromkeys(("统计", "计算", "查询", "一下", "目前", "其中"), "the"),
     **dict.fromkeys(("请问", "所有", "全部", "我们", "记录", "表", "份", "数"), "the"),
 }  # fmt: skip
 """Chinese cue words, as the English ones that the patterns are written in."""

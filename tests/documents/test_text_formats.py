@@ -171,6 +171,7 @@ def test_jsonl_keeps_ids_and_scalar_fields(tmp_path):
     ("line", "reason"),
     [
         ("{broken", "line 2 is not valid JSON"),
+        ("[", "line 2 .* one whole object a line"),
         ("[1]", "line 2 is not an object"),
         ({"id": "b", "body": "x"}, 'line 2 has no "text"'),
         ({"id": "a", "text": "other"}, "lines 1 and 2 both have the id 'a'"),

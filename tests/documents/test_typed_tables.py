@@ -94,6 +94,23 @@ def test_ambiguous_values_are_never_guessed(tmp_path, values, problem, setting, 
     assert table(tmp_path, text, **setting).rows[0][1] == first
 
 
+def test_a_dot_before_three_digits_is_not_guessed_between_tabs(tmp_path):
+    text = "item\tcount\na\t1.200\nb\t35\n"
+    assert "1.200 could be" in read_text(tmp_path, "a.tsv", text).warnings[0]
+    assert table(tmp_path, text.replace("35", "0.5")).rows[0] == ("a", 1.2)
+
+
+def test_a_failed_formula_leaves_a_short_column_numeric_and_is_reported(tmp_path):
+    document = read_text(tmp_path, "a.csv", "item,cost\n,-\nb,5\na,#DIV/0!\n")
+    assert document.tables[0].rows == (("b", 5), ("a", None))
+    assert "column cost: " in document.warnings[0] and "#DIV/0!" in document.warnings[0]
+
+
+def test_an_accent_stored_apart_makes_no_second_value(tmp_path):
+    found = table(tmp_path, "city,vans\nZ\u00fcrich,1\nZu\u0308rich,2\n")
+    assert {city for city, _ in found.rows} == {"Zürich"}
+
+
 def test_subtotals_are_left_out_but_a_firm_called_total_is_not(tmp_path):
     text = "firm,cost\nAsh,5\nTotal Freight,7\nTotal north,12\nElm,1\nGrand total,13\n"
     document = read_text(tmp_path, "a.csv", text)

@@ -194,6 +194,9 @@ QUESTIONS = {
     "What is the status of order SO-1003?": {"late"},
     # Chinese
     "青禾仓库有多少张入库单？": count(STOCK, 仓库="青禾"),
+    "统计一下金额在500元以上的入库单有多少张": count(STOCK, lambda row: row.金额 >= 500),
+    "金额500以下的入库单有多少？": count(STOCK, lambda row: row.金额 <= 500),
+    "白石的总金额是多少钱？": sum(cells("金额", STOCK, 仓库="白石")),
     "白石的总金额是多少？": sum(cells("金额", STOCK, 仓库="白石")),
     "哪个仓库的平均金额最高？": top(by("仓库", STOCK, "金额", mean)),
     "2031年2月金额超过500的入库单有多少？": count(

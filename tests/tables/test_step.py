@@ -15,6 +15,7 @@ from manyhop.engine.tables.results import compute
 from manyhop.engine.tables.settings import TableSettings
 from manyhop.engine.tables.step import likely_tables
 from tests.models.fakes import LexicalVerifier, ScriptedGenerator
+from tests.tables.conftest import Firm
 from tests.tables.invented import ORDERS, TRIPS
 from tests.tables.test_questions import QUESTIONS, count
 
@@ -195,3 +196,11 @@ def test_any_question_gives_a_query_that_runs_or_none(question):
     _, query = interpret(question, FRAME, {})
     if query:
         assert compute(query, FRAME, TableSettings(), yes_no=False).sql.startswith("SELECT")
+
+
+async def test_a_value_in_several_cases_is_given_as_most_rows_spell_it(tmp_path):
+    (path := tmp_path / "invoices.csv").write_text("supplier,amount\nASH,5\nAsh,5\nAsh,5\nElm,12\n")
+    firm = Firm(tmp_path / "data")
+    await firm.ingest(path)
+    assert (await firm.ask("Which supplier has the highest total invoice amount?")).value == "Ash"
+    firm.database.dispose()

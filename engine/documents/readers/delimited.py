@@ -14,6 +14,7 @@ from manyhop.engine.documents.settings import DocumentSettings
 from manyhop.engine.errors import BadInput
 
 _DECLARED = re.compile(r'"?sep=(.)"?[^\S\n]*\n', re.IGNORECASE)
+_DOTTED_THOUSANDS = re.compile(r"(?<![\w.,:])[1-9]\d{0,2}\.\d{3}(?![\d.])")
 _GUARDED = re.compile(r'="([^"]*)"|\'([-+=@\d].*)')
 """How exports stop a spreadsheet from reading text as a number or a formula."""
 
@@ -38,6 +39,13 @@ def _cell(text: str) -> str:
     return (guarded[1] or guarded[2] or "") if guarded else text
 
 
+def _usual_mark(text: str, delimiter: str) -> str | None:
+    """Semicolons stand in for commas where those mark decimals. Tabs are used everywhere."""
+    if delimiter == ";" or (delimiter != "," and _DOTTED_THOUSANDS.search(text)):
+        return None
+    return "."
+
+
 def read(path: Path, settings: DocumentSettings) -> list[Parsed]:
     text = read_text(path, settings)
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
@@ -59,4 +67,4 @@ def read(path: Path, settings: DocumentSettings) -> list[Parsed]:
         if cells and not verbatim.startswith("```"):  # a fence, copied with the table
             rows.append(Row(tuple(cells), verbatim, number))
             check_table(len(rows), len(cells), settings)
-    return [Parsed([Grid(tuple(rows), sheet="", decimal_mark=None if delimiter == ";" else ".")])]
+    return [Parsed([Grid(tuple(rows), sheet="", decimal_mark=_usual_mark(text, delimiter))])]

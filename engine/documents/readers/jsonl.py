@@ -22,7 +22,9 @@ def _record(line: str, number: int) -> Parsed:
     try:
         record = json.loads(line)
     except json.JSONDecodeError as error:
-        raise BadInput(f"line {number} is not valid JSON: {error.msg}") from None
+        spread = line.strip() in ("[", "{", "[{") or line.rstrip().endswith("},")
+        cause = "write one whole object a line, with no list around them" if spread else error.msg
+        raise BadInput(f"line {number} is not valid JSON: {cause}") from None
     if not isinstance(record, dict):
         raise BadInput(f'line {number} is not an object such as {{"id", "title", "text"}}')
     keys = {key.strip().lower(): key for key in record}
