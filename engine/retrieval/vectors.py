@@ -85,8 +85,11 @@ class Vectors:
 
     def cosines(self, rows: Rows, query: Matrix) -> NDArray[np.float64]:
         if self._starts is None:
-            return self.take(rows).astype(float) @ query
-        return self._codes[self._starts[rows]].view(np.float16).astype(float) @ query
+            stored = self.take(rows)
+        else:
+            stored = self._codes[self._starts[rows]].view(np.float16)
+        scores: NDArray[np.float64] = stored.astype(float) @ query
+        return scores
 
 
 def _starts_of_codes(index: Any, file: NDArray[np.uint8]) -> Rows | None:

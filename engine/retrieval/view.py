@@ -41,7 +41,7 @@ class Sight:
 
     @cached_property
     def _selection(self) -> Selection | None:
-        return self.vectors and Selection(self.vectors, self.rows)
+        return Selection(self.vectors, self.rows) if self.vectors else None
 
     def dense_search(self, query: Matrix, depth: int) -> Ranking:
         return self._selection.search(query, depth) if self._selection else ([], [])

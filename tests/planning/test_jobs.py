@@ -13,6 +13,7 @@ from manyhop.engine.access import OPERATOR
 from manyhop.engine.coordination import stages
 from manyhop.engine.errors import BadInput, Unavailable
 from manyhop.engine.local import open_engine
+from manyhop.engine.retrieval.shard import Shard
 from manyhop.engine.retrieval.writing.shelf import Shelf
 from manyhop.engine.settings import Settings
 from tests.coordination.simulation import of_type
@@ -223,6 +224,29 @@ async def test_a_value_read_from_a_deleted_document_leaves_stored_jobs(
         stored = str(engine.jobs.events(answer["job_id"]))
         assert lost not in stored and kept in stored
         assert engine.jobs.job(answer["job_id"], OPERATOR).answer.status == "answered"
+
+
+@pytest.mark.parametrize(
+    ("plan", "question"),
+    [
+        (PLAN, BORN),
+        (EXPLAIN, APPEALS),
+        ("simple\nyesno Is soup served on Fridays?\n", "Is soup served on Fridays?"),
+        ("simple\nperson Who tunes the organ?\n", "Who tunes the organ?"),
+    ],
+)
+async def test_a_missing_shard_is_named_in_the_answer(engine_with, monkeypatch, plan, question):
+    async def ask(shard, request, usual=Shard.ask):
+        if shard._number == 1:
+            raise ConnectionError("down")
+        return await usual(shard, request)
+
+    monkeypatch.setattr(Shard, "ask", ask)
+    async with engine_with(plan, index={"shards": 2}) as engine:
+        answer, _ = await engine.ask(question)
+        assert "index shard 1 did not answer" in answer["warnings"]
+        monkeypatch.undo()
+        assert (await engine.ask(question))[0]["warnings"] == []
 
 
 def test_a_job_pins_the_shipped_adapters():
