@@ -88,6 +88,7 @@ class Index:
             await inquiry.learn(terms=weights)
         options, facts = self._settings.index, inquiry.facts
         idfs = {t: idf(facts.frequency[t], facts.passages) for t in weights if t in facts.present}
+        is_reranked = knows(self._settings.models.reranker.languages, text)
         request = Search(
             scope,
             inquiry.version,
@@ -101,7 +102,7 @@ class Index:
                 k,
                 depth=max(k, _LEAST_DEPTH),
                 rows_per_document=min(options.rows_per_document, max(2, (k + 1) // 2)),
-                dense_weight=options.dense_weight,
+                dense_weight=options.dense_weight if is_reranked else options.unranked_dense_weight,
             ),
             alone=len(self._shards) == 1,
         )

@@ -22,6 +22,8 @@ class IndexSettings(Section):
     """Search vectors on the GPU if FAISS has one."""
     dense_weight: float = Field(0.5, ge=0, le=1)
     """The share of the dense score in the fused one; the rest is BM25's."""
+    unranked_dense_weight: float = Field(0.25, ge=0, le=1)
+    """The same, for a query in a language that the reranker does not know, so cannot reorder."""
     alias_weight: float = Field(0.6, ge=0, le=1)
     """The weight of a term that an alias added, for each link followed."""
     rows_per_document: int = Field(6, ge=1)

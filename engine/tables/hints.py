@@ -123,9 +123,14 @@ async def _column(
     most, next_most, *_ = sorted([*(listed[column] for column in columns), 0, 0], reverse=True)
     if most > 1 and most >= 2 * next_most:
         return Hint(column=max(columns, key=listed.__getitem__), confidence=0.85)
-    if not columns or not knows(services.settings.models.reranker.languages, reading.text):
+    described = {
+        c: f"{c.name.replace('_', ' ')}: {', '.join(_examples(frame, c))}" for c in columns
+    }
+    languages = services.settings.models.reranker.languages
+    columns = [column for column in columns if knows(languages, described[column])]
+    if not columns or not knows(languages, reading.text):
         return None
-    texts = [f"{c.name.replace('_', ' ')}: {', '.join(_examples(frame, c))}" for c in columns]
+    texts = [described[column] for column in columns]
     ranked = await services.verifier.rerank([(f"which {word.low}", text) for text in texts])
     logits = [relevance.logit for relevance in ranked]
     best, runner_up, *_ = sorted([*logits, _UNRELATED_LOGIT], reverse=True)

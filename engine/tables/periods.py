@@ -15,7 +15,7 @@ WEEKDAYS = ("sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "s
 _ORDINALS = {"first": 1, "second": 2, "third": 3, "fourth": 4, "last": 0, "final": 0}
 _YEAR = r"(?:19|20)\d\d"
 _OF_YEAR = rf"(?: (?:of |in )?(?P<year>{_YEAR}))?"
-_DAY = r"(?P<day>[0-3]?\d)(?: (?:st|nd|rd|th))?"
+_DAY = r"(?P<day>0?[1-9]|[12]\d|3[01])(?: (?:st|nd|rd|th))?"
 _MONTH = rf"(?P<month>{MONTH_NAME})"
 _NTH = rf"(?P<nth>{'|'.join(_ORDINALS)}|[1-4] (?:st|nd|rd|th))"
 _FIRST_DAY = rf"(?:(?<=between )|(?<=from )){_DAY}(?= (?:and|to) [0-3]?\d (?:\w\w )*{_MONTH})"
@@ -24,7 +24,7 @@ _PATTERNS = (
     rf"{_MONTH} {_DAY}{_OF_YEAR}",
     rf"(?:(?P<year0>{_YEAR}) )?(?P<unit>q|h|quarter) (?P<nth>[1-4]){_OF_YEAR}",
     rf"{_NTH} (?P<unit>quarter|half)(?: of the year)?{_OF_YEAR}",
-    rf"first (?P<months>\d\d?|two|three|four|five|six|nine) months{_OF_YEAR}",
+    rf"first (?P<months>[1-9]\d?|two|three|four|five|six|nine) months{_OF_YEAR}",
     rf"(?:(?P<year0>{_YEAR}) 年 )?(?:第 )?(?P<nth>[1-4一二三四上下]) (?P<unit>季 度|半 年)",
     r"(?P<month>1[0-2]|[1-9]) 月",
     rf"(?:month of )?{_MONTH}{_OF_YEAR}",

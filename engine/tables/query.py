@@ -17,7 +17,7 @@ def identifier(name: str) -> str:
 def literal(value: Value) -> str:
     if isinstance(value, str):
         return "'" + value.replace("'", "''") + "'"
-    return f"{value:.15g}"
+    return f"{value:.15g}".replace("inf", "9e999")
 
 
 @dataclass(frozen=True)

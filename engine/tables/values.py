@@ -215,7 +215,7 @@ def link_flags(reading: Reading) -> None:
 
 
 def _joined(reading: Reading, earlier: Condition, later: Condition, word: str) -> bool:
-    return any(reading.low(at) == word for at in range(earlier.at, later.at))
+    return any(reading.low(at) == word for at in reading.free(range(earlier.at, later.at)))
 
 
 def combine(reading: Reading) -> None:

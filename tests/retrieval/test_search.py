@@ -46,6 +46,15 @@ async def test_an_english_query_passes_over_a_segment_without_vectors(site):
         await site.library.compact()
 
 
+async def test_keywords_weigh_more_where_no_reranker_follows(open_site):
+    site = open_site({"models": {"profile": "multilingual"}})
+    await site.add({"zh.txt": "青禾仓库的叉车", "en.txt": "The gate is shut."})
+    # No passage has these words, so a hit's score is the dense share alone.
+    for query, share in (("乌云", 0.25), ("zzz", 0.5)):
+        best, *_ = (await site.index.search(query, Scope(), 1)).candidates
+        assert (best.keyword, best.score) == (None, share)
+
+
 async def test_a_word_that_is_nowhere_is_corrected(site):
     await site.add({"a.md": "The sponsor pays.", "b.md": "The spouse waits."})
     found = await site.index.search("who is the sponser", Scope(), 1)
