@@ -236,7 +236,8 @@ class Coordinator:
             return None
         if self._is_draining:
             raise Overloaded("the service is shutting down; try again")
-        if self.load >= settings.max_jobs:
+        # Evaluation leaves a quarter of the places to people.
+        if self.load >= settings.max_jobs - (settings.max_jobs // 4 if priority else 0):
             raise Overloaded(f"{self.load} jobs are running, which is the limit; try again")
         self._keep_up()
         linger_s = _WATCHED_LINGER_S if watched else _UNWATCHED_LINGER_S

@@ -24,6 +24,7 @@ class Scheduler:
         self._out: list[Instruction] = []
         self._held_up: set[str] = set()
         """Jobs with work that waits only for one of the coordinator's slots."""
+        self._person_left = float("-inf")
 
     def start(self, job_id: str, state: JobState, policy: Policy, now: float) -> list[Instruction]:
         self._out.append(Log(job_id, 1, state.started, state.request, state.request.query.query))
@@ -78,7 +79,8 @@ class Scheduler:
 
     def forget(self, job_id: str, now: float) -> list[Instruction]:
         """Let go of a job without a word in its log: it is, or will be, another coordinator's."""
-        self.jobs.pop(job_id, None)
+        if (job := self.jobs.pop(job_id, None)) and not job.state.request.priority:
+            self._person_left = now
         self._held_up.discard(job_id)
         self._hand_out_slots(now)
         return self._take()
@@ -112,7 +114,9 @@ class Scheduler:
 
     def _hand_out_slots(self, now: float) -> None:
         asking = [self.jobs[job_id] for job_id in sorted(self._held_up)]
-        self._held_up = slots.hand_out(asking, self.jobs.values(), self._settings, now)
+        self._held_up = slots.hand_out(
+            asking, self.jobs.values(), self._settings, now, self._person_left
+        )
 
     def _take(self) -> list[Instruction]:
         instructions = self._out.copy()

@@ -42,6 +42,10 @@ class SchedulerSettings(Section):
     """Running in one coordinator. Jobs nearer their end get free slots first."""
     max_corrections: int = Field(2, ge=1)
     """Running in one coordinator. Those that dependants wait for go first."""
+    evaluation_calls: int = Field(1, ge=1)
+    """Evaluation's calls at once in one coordinator, while people are asking it."""
+    evaluation_yields_s: float = Field(5, ge=0)
+    """People count as asking for this long after a job of theirs, as another often follows."""
 
     retries: int = Field(3, ge=0, le=10)
     """After a failed or timed-out attempt. A correction gets one at most."""

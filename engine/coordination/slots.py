@@ -35,7 +35,11 @@ class _Wanted(NamedTuple):
 
 
 def hand_out(
-    asking: Iterable[Job], jobs: Collection[Job], settings: SchedulerSettings, now: float
+    asking: Iterable[Job],
+    jobs: Collection[Job],
+    settings: SchedulerSettings,
+    now: float,
+    person_left: float,
 ) -> set[str]:
     """Start what there is room for. Returns the jobs that must ask again when a call ends."""
     wanted = [each for job in asking for each in _wanted(job, settings, now)]
@@ -44,20 +48,22 @@ def hand_out(
     calls = [(job, call) for job in jobs for call in job.state.calls.values()]
     running = Counter(call.stage for _, call in calls)
     most = {"step": settings.max_total_steps, "correction": settings.max_corrections}
-    # Encoders know no priorities, so while a person waits, evaluation gets one call at a time.
-    person_waits = any(not job.state.request.priority for job in jobs)
-    evaluating = any(job.state.request.priority for job, _ in calls)
+    # Encoders know no priorities, and no call is taken back, so evaluation must leave room ahead.
+    people_ask = now < person_left + settings.evaluation_yields_s or any(
+        not job.state.request.priority for job in jobs
+    )
+    evaluating = sum(job.state.request.priority > 0 for job, _ in calls)
     held_up = set()
     for each in sorted(wanted, key=_Wanted.rank) if len(wanted) > 1 else wanted:
         job, is_evaluation = each.job, each.job.state.request.priority > 0
         is_full = each.stage in most and running[each.stage] >= most[each.stage]
-        if is_full or (is_evaluation and person_waits and evaluating):
+        if is_full or (is_evaluation and people_ask and evaluating >= settings.evaluation_calls):
             held_up.add(job.id)
             continue
         job.now = now
         job.emit(each.started())
         running[each.stage] += 1
-        evaluating = evaluating or is_evaluation
+        evaluating += is_evaluation
     return held_up
 
 

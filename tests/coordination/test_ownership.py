@@ -98,6 +98,18 @@ def test_a_full_coordinator_refuses_at_once_and_a_draining_one_finishes_what_it_
     simulate(main(World(max_jobs=2)))
 
 
+def test_evaluation_cannot_take_the_last_places_from_people():
+    async def main():
+        async with World(max_jobs=4).coordinator() as coordinator:
+            for _ in range(3):
+                await coordinator.submit(CHAIN, OPERATOR, priority=1)
+            with pytest.raises(Overloaded):
+                await coordinator.submit(CHAIN, OPERATOR, priority=1)
+            assert (await coordinator.answer(CHAIN, OPERATOR)).answer == "C B A"
+
+    simulate(main())
+
+
 def test_jobs_left_after_a_drain_pass_at_once_to_the_next_coordinator_with_their_overrides():
     world = World({"b A": Reply(1, "B", 0.6)})
 

@@ -123,15 +123,23 @@ def test_a_scarce_slot_goes_to_the_job_nearest_its_end_and_last_to_evaluation():
     assert [end(log)[0] for log in simulate(main())] == [1, 6, 5, 2]
 
 
-def test_while_a_person_waits_evaluation_makes_one_call_at_a_time():
+@pytest.mark.parametrize(
+    ("settings", "starts"),
+    [
+        ({"evaluation_yields_s": 0}, [0, 1, 2, 2, 2, 3]),
+        ({"evaluation_yields_s": 0.5}, [0, 1, 2, 3, 3, 4]),
+        ({"evaluation_calls": 2}, [0, 0, 1, 1, 2, 3]),
+    ],
+)
+def test_evaluation_makes_few_calls_while_a_person_waits_and_just_after(settings, starts):
     async def main():
-        async with World({"slow": Reply(2, "S")}).coordinator() as coordinator:
+        async with World({"slow": Reply(2, "S")}, **settings).coordinator() as coordinator:
             jobs = [("name slow", 0), ("name [a|b|c|d|e]\njoin #1", 1)]
             logs = (log_of(coordinator, Query(query=q), priority=p) for q, p in jobs)
             return await asyncio.gather(*logs)
 
     _, evaluation = simulate(main())
-    assert [at for at, _ in timeline(evaluation, "step_started")] == [0, 1, 2, 2, 2, 3]
+    assert [at for at, _ in timeline(evaluation, "step_started")] == starts
 
 
 def test_one_running_step_makes_a_plan_sequential():

@@ -5,6 +5,7 @@
 
 import asyncio
 import collections
+import contextlib
 import json
 import re
 import sys
@@ -52,23 +53,28 @@ class Slots:
     """Each call takes `delay_s`, and at most `slots` run at once."""
 
     def __init__(self, delay_s, slots):
-        self._delay_s, self._free = delay_s, asyncio.Semaphore(slots)
+        self._delay_s, self._free, self._back = delay_s, asyncio.Semaphore(slots), asyncio.Lock()
 
-    async def spend(self):
-        async with self._free:
+    async def spend(self, can_wait=False):
+        """Calls that can wait join the queue one at a time, so the others overtake them."""
+        async with self._back if can_wait else contextlib.nullcontext():
+            await self._free.acquire()
+        try:
             await asyncio.sleep(self._delay_s)
+        finally:
+            self._free.release()
 
 
 class Planner(ScriptedGenerator):
-    def __init__(self, slots):
+    def __init__(self, slots, by_priority=False):
         super().__init__(_plan)
-        self._slots = slots
+        self._slots, self._by_priority = slots, by_priority
 
     async def generate(self, request):
         asked = prompt_text(request.prompt)
         self.in_flight += 1
         try:
-            await self._slots.spend()
+            await self._slots.spend(self._by_priority and request.priority >= 1000)
             await asyncio.sleep(3600 if ENDLESS in asked else 4 if SLOW in asked else 0)
         finally:
             self.in_flight -= 1
@@ -112,12 +118,13 @@ class Models:
     plan_s: float = 0
     read_s: float = 0
     planner_slots: int = 10_000
+    by_priority: bool = False
 
     def load_generator(self, settings):
         return Generator(settings.data)
 
     def load_planner(self, settings):
-        return Planner(Slots(self.plan_s, self.planner_slots))
+        return Planner(Slots(self.plan_s, self.planner_slots), self.by_priority)
 
     def load_verifier(self, settings):
         return Verifier(Slots(self.read_s, 10_000))
