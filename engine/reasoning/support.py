@@ -15,6 +15,10 @@ _SUPPORTED = 0.5
 # Of a claim's terms: below the first, entailment is not even asked; the second stands in for it
 # in a language that the model does not know.
 _LEAST_SHARED, _ENOUGH_SHARED = 0.4, 0.8
+# A claim retells a sentence if it has the first share of its terms, and says little else if the
+# passages have the second share of the claim's.
+_RETOLD, _LITTLE_ELSE = 0.6, 0.65
+_LEAST_RETOLD_TERMS = 3
 
 CITATION_MARK = re.compile(r" ?[\[【]\d+(?:\s*[,–-]\s*\d+)*[\]】]")
 _ADDRESSES_A_MODEL = re.compile(
@@ -56,9 +60,12 @@ def shared(claim: str, text: str) -> float:
 
 
 async def check_claims(
-    claims: Sequence[str], evidence: Sequence[Sentence], services: Services
+    claims: Sequence[str], evidence: Sequence[Sentence], services: Services, *, mend: bool = False
 ) -> list[Claim]:
-    """Each claim with the fewest quotes that entail it, in one call of the verifier."""
+    """Each claim with the fewest quotes that entail it, in one call of the verifier.
+
+    With `mend`, the sentences that an unsupported claim retells are given in their own words.
+    """
     languages = services.settings.models.entailment.languages
     scores: dict[tuple[str, tuple[Sentence, ...]], float] = {}
     asked = []
@@ -74,9 +81,42 @@ async def check_claims(
                 scores[claim, premise] = share if share >= _ENOUGH_SHARED else 0.0
     results = await services.verifier.entail([(_joined(p), c) for c, p in asked]) if asked else []
     scores |= {pair: result.entails for pair, result in zip(asked, results, strict=True)}
-    return [
+    judged = [
         _judged(claim, {p: s for (c, p), s in scores.items() if c == claim}) for claim in claims
     ]
+    denied = {c for (c, _), r in zip(asked, results, strict=True) if r.contradicts >= _SUPPORTED}
+    return _mended(judged, evidence, denied) if mend else judged
+
+
+def _mended(claims: Sequence[Claim], evidence: Sequence[Sentence], denied: set[str]) -> list[Claim]:
+    """Small models pad a true sentence ("..., which is a problem"), and entailment then refuses it.
+
+    Dropping it would lose its facts. A claim that only pads gives way to its quotes; one that
+    says more, or says otherwise, also stays, as unsupported.
+    """
+    told = {support.quote for claim in claims for support in claim.supports}
+    mended = []
+    for claim in claims:
+        retold = [
+            sentence
+            for sentence in (() if claim.supports else evidence)
+            if len(term_set(sentence.text)) >= _LEAST_RETOLD_TERMS
+            and shared(sentence.text, claim.text) >= _RETOLD
+        ]
+        for sentence in retold:
+            if sentence.support.quote not in told:
+                told.add(sentence.support.quote)
+                mended.append(quoted(sentence))
+        premises = _premises(claim.text, evidence) if retold and claim.text not in denied else []
+        only_pads = any(shared(claim.text, _joined(each)) >= _LITTLE_ELSE for each in premises)
+        if not only_pads:
+            mended.append(claim)
+    return mended
+
+
+def quoted(sentence: Sentence) -> Claim:
+    """It is true to its passage, but no model has said in these words that it is the answer."""
+    return Claim(text=sentence.text, confidence=_SUPPORTED, supports=(sentence.support,))
 
 
 def _is_copy(claim: str, sentence: Sentence) -> bool:
@@ -103,17 +143,23 @@ def _premises(claim: str, evidence: Sequence[Sentence]) -> list[tuple[Sentence, 
         chosen.append(best)
         lacking -= term_set(best.text)
         premise = tuple(sorted(chosen, key=evidence.index))
-        if shared(claim, _joined(premise)) >= _LEAST_SHARED and _has_particulars(claim, premise):
+        is_close = shared(claim, _joined(premise)) >= _LEAST_SHARED
+        if is_close and _has_particulars(claim, premise, evidence):
             premises.append(premise)
     return premises
 
 
-def _has_particulars(claim: str, premise: Sequence[Sentence]) -> bool:
-    """Entailment models let a changed figure or name pass, so code checks those."""
-    present = term_set(_joined(premise))
+def _has_particulars(claim: str, premise: Sequence[Sentence], evidence: Sequence[Sentence]) -> bool:
+    """Entailment models let a changed figure or name pass, so code checks those.
+
+    The premise may shorten a name, but some passage must have each of its words.
+    """
+    present, known = term_set(_joined(premise)), term_set(_joined(evidence))
     figures = {term for term in term_set(claim) if term[0].isdigit()}
     names = proper_names(claim.partition(" ")[2])
-    return figures <= present and all(term_set(name) & present for name in names)
+    return figures <= present and all(
+        term_set(name) & present and term_set(name) <= known for name in names
+    )
 
 
 def _joined(premise: Sequence[Sentence]) -> str:

@@ -13,6 +13,7 @@ from manyhop.engine.reasoning.support import (
     CITATION_MARK,
     Sentence,
     check_claims,
+    quoted,
     sentences_of,
     shared,
 )
@@ -27,6 +28,10 @@ _REPLY_TOKENS = 160
 # the second its own sentences may stand in for a reply that nothing supports.
 _RELEVANT, _QUOTABLE = 0.002, 0.5
 _DECLINES = re.compile(r"^not stated|\b(?:passages?|text|context) (?:do|does)(?: not|n't)\b", re.I)
+# An item's number is no figure of the passages, and "The steps are:" claims nothing.
+_LIST_FORM = re.compile(
+    r"^ *(?:[-*•]|\d{1,2}[.)]) +|(?:^|(?<=\. )|(?<=。))[^\n.。]*[:：] *$", re.MULTILINE
+)
 
 
 async def explain(task: Task, services: Services) -> Finding:
@@ -43,10 +48,10 @@ async def explain(task: Task, services: Services) -> Finding:
     written = await _write(task, passages, services)
     evidence = [sentence for sentences in passages.values() for sentence in sentences]
     evidence += _earlier_quotes(task)
-    claims = await check_claims(written, evidence, services)
+    claims = await check_claims(written, evidence, services, mend=True)
     if not any(claim.supports for claim in claims) and hits[0].score >= _QUOTABLE:
         closest = _closest(task.text, passages[hits[0].passage.id])
-        claims += [Claim(text=s.text, confidence=0.5, supports=(s.support,)) for s in closest]
+        claims += map(quoted, closest)
     return with_claims(finding.model_copy(update={"signals": {"relevance": hits[0].score}}), claims)
 
 
@@ -111,8 +116,8 @@ async def _write(task: Task, passages: dict[str, list[Sentence]], services: Serv
             reply, was_cut = reply + piece.text, piece.finish == "length"
             if piece.text:
                 services.job.record(AgentToken(token=piece.text))
-    reply = CITATION_MARK.sub("", reply)
-    sentences = [" ".join(reply[a:b].split()).lstrip("-*• ") for a, b in sentence_spans(reply)]
+    reply = _LIST_FORM.sub("\n\n", CITATION_MARK.sub("", reply))
+    sentences = [" ".join(reply[a:b].split()) for a, b in sentence_spans(reply)]
     if was_cut and sentences and sentences[-1][-1:] not in ".!?。！？":
         sentences.pop()
     return [s for s in dict.fromkeys(sentences) if len(s) > 3 and not _DECLINES.search(s)]

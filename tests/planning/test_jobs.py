@@ -274,6 +274,27 @@ async def test_an_explanation_keeps_only_supported_sentences_and_no_invented_cit
     assert tokens[0]["budget_remaining"] > tokens[-1]["budget_remaining"] > 0
 
 
+async def test_a_list_loses_its_form_and_a_padded_sentence_gives_way_to_its_quote(engine_with):
+    reply = (
+        "The appeals process is:\n1. The appeals process starts with a written notice.\n"
+        "2. A panel hears each appeal within 20 days, which seems fair enough."
+    )
+    async with engine_with(EXPLAIN, reply) as engine:
+        answer, log = await engine.ask(APPEALS)
+    assert answer["answer"] == (
+        "The appeals process starts with a written notice. "
+        "A panel hears each appeal within 20 days."
+    )
+    assert not of_type(log, "steps_added")
+
+
+async def test_a_name_that_no_passage_has_is_never_part_of_an_explanation(engine_with):
+    reply = "A panel hears each appeal within 20 days under the Zorn Appeals process."
+    async with engine_with(EXPLAIN, reply) as engine:
+        answer, _ = await engine.ask(APPEALS)
+    assert answer["answer"] == "A panel hears each appeal within 20 days."
+
+
 async def test_an_explanation_leaves_out_a_superseded_document_unless_asked_for_it(engine_with):
     questions = ["Describe the leave rules", "Describe the 2021 leave rules"]
     async with engine_with([f"simple\nexplain {text}\n" for text in questions]) as engine:
