@@ -16,6 +16,8 @@ from manyhop.engine.store.jobs import Feedback
 # Older jobs are credited only when feedback arrives, so that the search for work stays small.
 _RECENT_S = 86_400
 _RECENT_STEPS = 2000
+# Feedback is stamped before it is committed, and by another replica's clock.
+_SETTLING_S = 5
 
 
 class Sighting(NamedTuple):
@@ -36,7 +38,8 @@ class CreditStore:
         joined = jobs.outerjoin(credited_jobs).outerjoin(feedback)
         wanted = sa.select(jobs.c.id, feedback.c.helpful, feedback.c.answer).select_from(joined)
         wanted = wanted.where(jobs.c.state.in_(("complete", "failed"))).limit(limit)
-        has_news = feedback.c.created_at > sa.func.coalesce(credited_jobs.c.credited_at, 0)
+        credited_at = sa.func.coalesce(credited_jobs.c.credited_at, 0)
+        has_news = feedback.c.created_at + _SETTLING_S > credited_at
         is_new = credited_jobs.c.job_id.is_(None) & (jobs.c.created_at > time.time() - _RECENT_S)
         with self._database.connect() as connection:
             rows = [*connection.execute(wanted.where(has_news))]

@@ -39,7 +39,7 @@ def _correctness(case: Case, job: Finished, answer: Answer) -> Score | None:
     met = goal_met(answer.answer, case) if expected in ("answered", "partial") else None
     if met is not None and case.facts:
         lacking = [fact for fact in case.facts if not mentions(answer.answer, fact)]
-        return _score(met, "reader", f"lacks {lacking}" if lacking else "mentions every fact")
+        return _score(met, _writer(job), f"lacks {lacking}" if lacking else "mentions every fact")
     if met is not None:
         return _score(met, "reader", f"gave {answer.answer!r} for {answers[0]!r}")
     if answer.status != expected:
@@ -161,9 +161,11 @@ def _budget(case: Case, job: Finished, answer: Answer) -> Score | None:
 
 def _critique(case: Case, job: Finished, answer: Answer) -> Score | None:
     """The accepted share of the values behind the answer, and of the sentences written for it."""
-    written = [claim for node in job.ran for claim in finding_of(node).claims]
+    claims = [claim for node in job.ran for claim in finding_of(node).claims]
+    # A sentence that got a search of its own is in two steps, and counts once.
+    written = {c.text: False for c in claims} | {c.text: True for c in claims if c.supports}
     values = [n for n in job.relied_on if not finding_of(n).claims and n.step.kind != "operator"]
-    verdicts = [bool(c.supports) for c in written] + [n.verdict == "accepted" for n in values]
+    verdicts = [*written.values(), *(n.verdict == "accepted" for n in values)]
     if (share := mean(verdicts)) is None:
         return None
     return _score(share, _writer(job), f"the verifier accepted {sum(verdicts)} of {len(verdicts)}")

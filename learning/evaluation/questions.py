@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+import tempfile
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from pathlib import Path
@@ -19,6 +20,7 @@ from manyhop.engine.errors import BadInput, TooLarge
 
 MAX_BYTES = 64 << 20
 
+_TABLES, _JSON = (".csv", ".tsv"), (".jsonl", ".ndjson", ".json")
 _OTHER_NAMES = {
     "id": "_id qid question_id",
     "question": "query questions 问题",
@@ -36,20 +38,29 @@ _LISTS = ("answers", "facts", "sources", "step_answers", "outdated", "forbidden"
 Fields = list[tuple[str, Any]]
 
 
-def read_questions(path: Path) -> list[Case]:
-    """Every case, each with an id. Raises BadInput, naming the line."""
+def read_upload(name: str, contents: bytes) -> list[Case]:
+    """As `read_questions`, for a file that has no path here."""
+    suffix = Path(name).suffix.lower()
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "questions" + (suffix if suffix in _TABLES + _JSON else ""))
+        path.write_bytes(contents)
+        return read_questions(path, name)
+
+
+def read_questions(path: Path, name: str | None = None) -> list[Case]:
+    """Every case, each with an id. Raises BadInput, naming the file and the line."""
     try:
         if path.stat().st_size > MAX_BYTES:
             raise TooLarge(f"it is over {MAX_BYTES >> 20} MB")
-        is_table = path.suffix.lower() in (".csv", ".tsv")
-        if not is_table and path.suffix.lower() not in (".jsonl", ".ndjson", ".json"):
+        is_table = path.suffix.lower() in _TABLES
+        if not is_table and path.suffix.lower() not in _JSON:
             raise BadInput("questions come as .jsonl, .json, .csv or .tsv")
         rows = _table_rows(path) if is_table else _json_rows(path)
         return numbered([_case(place, fields, is_table) for place, fields in rows])
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
     except BadInput as error:
-        raise type(error)(f"{path}: {error}") from None
+        raise type(error)(f"{name or path}: {error}") from None
 
 
 def numbered(cases: Sequence[Case]) -> list[Case]:

@@ -31,6 +31,7 @@ from manyhop.engine.store.releases import ReleaseStore, overrides_of
 from manyhop.learning.evaluation.runs import Runs
 from manyhop.learning.evaluation.suites import BUILTIN, builtin_cases, suite_of
 from manyhop.learning.review import gate, proposer
+from manyhop.learning.review.screening import Screen
 
 
 class Review:
@@ -85,11 +86,13 @@ class Review:
     async def _propose(self) -> Rewrite:
         run = await asyncio.to_thread(self._runs.chosen, None)
         suite = await asyncio.to_thread(self._runs.store.suite, run.suite_id)
-        prompts = (await self._runs.live()).texts()
+        live = await self._runs.live()
+        prompts = live.texts()
         if run.provenance.prompts != prompts.texts:
             raise Conflict("the prompts have changed since the latest run; evaluate again first")
         results = await asyncio.to_thread(self._runs.store.results, run.run_id)
-        name, text, reason = await proposer.propose(results, prompts, self._generator)
+        screen = Screen(self._runs.harness, suite, live, results, self._settings.evaluation)
+        name, text, reason = await proposer.propose(results, prompts, self._generator, screen)
         return await self.submit(
             "prompt", Overrides(prompts={name: text}), reason, "proposer", suite
         )

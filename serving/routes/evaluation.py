@@ -5,8 +5,9 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Depends, FastAPI, Query, Response
+from fastapi import APIRouter, Depends, FastAPI, Form, Query, Response, UploadFile
 from fastapi.responses import HTMLResponse, JSONResponse
+from pydantic import BaseModel, ConfigDict, Field
 
 from manyhop.client.evaluation import (
     Acceptance,
@@ -25,7 +26,9 @@ from manyhop.client.evaluation import (
     RunStatus,
     RunSummary,
 )
+from manyhop.client.types import CollectionName
 from manyhop.engine.errors import BadInput
+from manyhop.learning.evaluation.questions import read_upload
 from manyhop.learning.evaluation.report import render
 from manyhop.learning.evaluation.suites import suite_of
 from manyhop.learning.evaluation.summary import compare
@@ -68,6 +71,28 @@ async def start_run(
         await learning.runs.finished(run)
         response.status_code = 200
     return await asyncio.to_thread(learning.runs.store.run, run.run_id)
+
+
+class QuestionFile(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    file: UploadFile
+    collection: CollectionName = "default"
+    limit: int | None = Field(None, ge=1)
+    wait: bool = False
+
+
+@router.post("/run/file", status_code=202, responses={200: {"model": RunStatus}})
+async def start_run_of_file(
+    learning: Learns,
+    caller: Admin,
+    response: Response,
+    form: Annotated[QuestionFile, Form(media_type="multipart/form-data")],
+) -> RunStatus:
+    """The same, for a JSONL or CSV file of questions."""
+    cases = await asyncio.to_thread(read_upload, form.file.filename or "", await form.file.read())
+    wanted = RunRequest.model_construct(questions=cases, **form.model_dump(exclude={"file"}))
+    return await start_run(learning, caller, response, wanted)
 
 
 @router.get("/runs")

@@ -1,13 +1,15 @@
 import asyncio
 import random
+import time
 from collections import Counter
 
 import pytest
 
-from manyhop.client.evaluation import Provenance
+from manyhop.client.evaluation import JobCredit, Provenance
 from manyhop.engine.errors import Conflict, Overloaded, Unavailable
 from manyhop.engine.exploration import Tally, arm_of, explored, policy_of
 from manyhop.engine.overrides import Overrides
+from manyhop.engine.prompts import Prompts
 from manyhop.engine.settings import Settings
 from manyhop.engine.store.credits import CreditStore
 from manyhop.engine.store.evaluation import RunStore
@@ -73,8 +75,11 @@ def test_a_weak_prompt_is_found_rewritten_and_approved_and_the_failures_improve(
     worst = http.get("/eval/summary").json()["worst"]
     assert (worst["dimension"], worst["agent"]) == ("answer_correctness", "synthesizer")
     proposed = http.post("/eval/prompt-rewrite").json()
-    shown = str(models.generator.requests[-1].prompt)
-    assert WEAK["text"] in shown and "numbered passages" not in shown and "studio" not in shown
+    shown = str([r.prompt for r in models.generator.requests if r.seed is not None])
+    assert WEAK["text"] in shown and "studio" not in shown
+    assert not any(sentence in shown for sentence in Prompts()["explain"].split(". "))
+    assert proposed["prompts"] == {"explain": "Retell the passages in full."}  # The second draft.
+    assert "from 0.00 to 1.00" in proposed["reason"]
     assert (proposed["status"], proposed["author"]) == ("pending", "proposer")
 
     assert http.post(f"/eval/prompt-rewrite/{proposed['id']}/approve").json()["version"] == 2
@@ -86,6 +91,18 @@ def test_a_weak_prompt_is_found_rewritten_and_approved_and_the_failures_improve(
 
     assert http.post("/eval/prompts/rollback").json()["prompts"] == {"explain": WEAK["text"]}
     assert http.post(f"/eval/prompt-rewrite/{proposed['id']}/reject").status_code == 409
+
+
+def test_a_run_takes_a_file_of_questions(films):
+    def send(name, text):
+        return films.http.post("/eval/run/file", files={"file": (name, text)}, data={"wait": True})
+
+    table = f"\ufeffQuestion;Answer\r\n{CASES[0].question};{FILMS[0].birthplace}\r\n"
+    assert send("../Mine.CSV", table).json()["done"] == 1
+    assert films.http.get("/eval/summary").json()["f1"] == 1
+    refusal = send("mine.jsonl", '{"question": "Why?"}\n{')
+    assert refusal.status_code == 422 and "mine.jsonl: line 2" in refusal.json()["message"]
+    assert send("mine.pdf", table).status_code == 422
 
 
 def test_a_baseline_of_another_index_is_not_trusted(films):
@@ -151,6 +168,15 @@ def test_a_thumbs_down_flows_back_and_becomes_a_case_once_a_person_accepts_it(st
     films.http.post("/eval/run", json=suite)
     assert films.http.get("/eval/summary").json()["passed"] == 1
     assert credit(films, ask(films, CASES[0]))["steps"][-1]["goal"] == 0  # The first job disagrees.
+
+
+def test_feedback_that_is_committed_just_after_a_job_is_credited_still_counts(films):
+    job_id, store = ask(films, CASES[0])["job_id"], films.backend.learning.credits
+    stamped = time.time()
+    films.http.post(f"/jobs/{job_id}/feedback", json={"rating": "down"})
+    unaware = JobCredit(job_id=job_id, credit=1, blame=None, steps=[])
+    store.put(unaware, {}, "", as_of=stamped + 1)
+    assert [id for id, _ in store.uncredited(9)] == [job_id]
 
 
 def test_only_unrestricted_documents_give_cases(start_films):

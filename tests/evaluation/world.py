@@ -151,7 +151,7 @@ class Models:
     def _write(request):
         instruction = request.prompt[0].content
         if instruction.startswith("You mend"):
-            return "Retell the passages in full."
+            return "Retell the passages in full." if request.seed == 1 else "Use three words."
         if instruction.startswith("Judge"):
             return "4"
         if "Passages:" not in request.prompt[-1].content:

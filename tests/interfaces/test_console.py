@@ -9,6 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 from manyhop.client import Client
 from tests.evaluation import world
 from tests.interfaces.scripted_log import CORRECTED_JOB, as_stream
+from tests.service.helpers import eventually
 from tests.service.scripted import DOCUMENTS, ENDLESS, QUESTION
 
 pytestmark = pytest.mark.browser
@@ -276,6 +277,36 @@ def test_a_run_is_shown_and_a_prompt_is_rejected_blocked_and_forced(page, start_
     expect(page.get_by_role("region", name="Runs").locator("tbody tr").first).to_contain_text(
         "builtin"
     )
+
+
+def test_a_rewrite_is_proposed_accepted_cases_are_run_and_a_run_is_cancelled(page, start_server):
+    models, case = world.Models(), world.FILMS[0].case("accepted")
+    server = start_server({"evaluation": {"credit_period_s": 0.05}}, models)
+    server.upload("films.jsonl", world.documents())
+    with Client(server.url) as client:
+        client.evaluate(world.OPEN_CASES, wait=True)
+        client.approve(client.propose("explain", "Reply in three words.").id, force=True)
+        client.evaluate(world.OPEN_CASES, wait=True)
+        page.goto(f"{server.url}/#/prompts")
+        press(page, "Propose a rewrite")
+        expect(page.locator(".diff ins").first).to_have_text("+Retell the passages in full.")
+
+        go(page, "Evaluation")
+        press(page, "Run the accepted cases")
+        expect(page.get_by_text("no case has been accepted yet")).to_be_visible()
+        job_id = client.ask(case.question).job_id
+        server.http.post(f"/jobs/{job_id}/feedback", json={"rating": "down"}).raise_for_status()
+        eventually(lambda: client.cases("pending"))
+        server.http.post(f"/eval/cases/{job_id}/accept", json={"answers": case.answers})
+        press(page, "Run the accepted cases")
+        expect(page.locator(".tiles")).to_contain_text("1 of 1")
+
+        models.generator.delay_s = 600
+        client.evaluate(world.OPEN_CASES)
+        page.reload()
+        press(page, "Cancel")
+        expect(page.get_by_role("region", name="Runs")).to_contain_text("cancelled")
+        assert client.runs()[0].state == "cancelled"
 
 
 def test_the_theme_follows_the_system_until_one_is_chosen(page, films):
