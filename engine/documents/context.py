@@ -17,7 +17,7 @@ _LINK_TARGET = re.compile(r"\]\([^)]*\)")
 _ROUTING = {"cc", "bcc", "reply-to", "message-id", "mime-version", "content-type", "subject"}
 _GREETING = re.compile(r"(?:dear|hi|hello|good morning|各位|尊敬的)\b.{0,40}|.{0,30}[,，]", re.I)
 _INTRODUCTION = re.compile(
-    r"\W*[\d.]*\s*(?:summary|overview|introduction|purpose|abstract|about|概述|摘要|简介|目的)",
+    r"\W*+[\d.]*\s*(?:summary|overview|introduction|purpose|abstract|about|概述|摘要|简介|目的)",
     re.I,
 )
 _DATE_KEY = re.compile(r"effective|^date|issued|publish|updated|modified|sent|created|日期", re.I)

@@ -9,7 +9,7 @@ from itertools import pairwise
 from manyhop.engine.documents.blocks import Grid, Prose, Row
 from manyhop.engine.documents.dates import whole_date
 
-_NUMERIC = re.compile(r"[-+−(]?\s*(?:[A-Z]{0,3}[$£€¥￥]|[A-Z]{3} )?\s*-?\d[\d.,'\s]*[%)$£€元]?")
+_NUMERIC = re.compile(r"[-+−(]?\s*+(?:[A-Z]{0,3}[$£€¥￥]|[A-Z]{3} )?\s*-?\d[\d.,'\s]*[%)$£€元]?")
 _PERIOD = re.compile(r"(?:19|20)\d\d")
 
 

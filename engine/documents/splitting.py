@@ -19,8 +19,8 @@ _SENTENCE_END = re.compile(
     re.MULTILINE,
 )
 _BOUNDARIES = (
-    re.compile(rf"\n\s*\n(?!\s*{LIST_MARK})"),  # a list stays with its lead-in
-    re.compile(rf"\n(?=\s*{LIST_MARK})"),
+    re.compile(rf"\n\s*\n(?!\s*+{LIST_MARK})"),  # a list stays with its lead-in
+    re.compile(rf"\n(?=\s*+{LIST_MARK})"),
     _SENTENCE_END,
     re.compile(r"\n"),
     re.compile(r"[;:,]\s+|[；：，、]"),

@@ -19,6 +19,8 @@ def calculate(expression: str) -> Decimal:
     """The value of numbers joined by + - * / and brackets. Raises ValueError for anything else."""
     if len(expression) > MAX_EXPRESSION_CHARS:
         raise ValueError(f"an expression may have {MAX_EXPRESSION_CHARS} characters at most")
+    if "#" in expression:  # Python would take the rest for a comment.
+        raise ValueError(f"cannot calculate {expression!r}")
     try:
         result = _value(ast.parse(expression.strip(), mode="eval").body)
     except (SyntaxError, ArithmeticError, MemoryError, RecursionError) as error:

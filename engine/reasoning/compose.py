@@ -5,6 +5,7 @@ from itertools import zip_longest
 
 from manyhop.client.types import Citation, Status
 from manyhop.engine.reasoning.premises import challenge
+from manyhop.engine.reasoning.support import CITATION_MARK
 from manyhop.engine.reasoning.types import DIRECT, Draft, Finding, Outcome, Solved, Support
 from manyhop.engine.reasoning.vote import Choice, vote
 from manyhop.engine.services import Services
@@ -12,6 +13,7 @@ from manyhop.engine.services import Services
 _EVIDENCE = 10
 _PREMISE_HOLDS = 0.8
 _COMPUTED = ("operator", "table", "tool")
+_ROUND = str.maketrans("[]【】", "()()")
 
 
 class _Citations:
@@ -62,7 +64,7 @@ def _corrected(outcome: Outcome, support: Support, confidence: float) -> Draft:
     citations = _Citations()
     said = " ".join(support.quote.split())
     explanation = (
-        f"The question assumes something that the documents deny. They say: “{said}”"
+        f"The question assumes something that the documents deny. They say: “{_own(said)}”"
         f"{citations.marks([support])}"
     )
     draft = _draft(outcome, "false_premise", said, explanation, citations)
@@ -93,26 +95,32 @@ def _account(outcome: Outcome, choice: Choice, citations: _Citations) -> list[st
 
 
 def _text(outcome: Outcome, solved: Solved) -> str:
-    return solved.step.resolved({s.step.id: s.finding.value for s in outcome.steps if s.finding})
+    values = {s.step.id: s.finding.value for s in outcome.steps if s.finding}
+    return _own(solved.step.resolved(values))
+
+
+def _own(text: str | None) -> str:
+    """A document's own "[2]" must not pass for one of our citations."""
+    return CITATION_MARK.sub(lambda mark: mark[0].translate(_ROUND), text or "")
 
 
 def _told(outcome: Outcome, solved: Solved, finding: Finding, citations: _Citations) -> str:
     """One step as a sentence or two, with what other documents say of it."""
     if solved.step.kind == "operator":
-        return finding.note or f"So the answer is {finding.value}."
+        return _own(finding.note or f"So the answer is {finding.value}.")
     if finding.claims:
         claims = (claim for claim in finding.claims if claim.supports)
         return " ".join(f"{c.text.rstrip('.')}{citations.marks(c.supports)}." for c in claims)
     marks = citations.marks(finding.supports)
-    told = f"{_text(outcome, solved).rstrip('?？. ')}? {finding.value}{marks}."
+    told = f"{_text(outcome, solved).rstrip('?？. ')}? {_own(finding.value)}{marks}."
     if finding.note:
         told += f" ({finding.note})"
     for rival in finding.rivals:
         if rival.relation == "superseded":
-            told += f" This supersedes {rival.value}{citations.marks([rival.support])}."
+            told += f" This supersedes {_own(rival.value)}{citations.marks([rival.support])}."
         elif rival.relation == "conflicts":
             mark = citations.marks([rival.support])
-            told += f" Another document says {rival.value}{mark}, and nothing settles it."
+            told += f" Another document says {_own(rival.value)}{mark}, and nothing settles it."
         elif rival.about:
             mark = citations.marks([rival.support])
             told += f" If another is meant ({rival.about.rstrip('.')}): {rival.value}{mark}."

@@ -12,6 +12,9 @@ from manyhop.engine.reasoning.types import REFERENCE, AnswerType, Finding, Item,
 from manyhop.engine.reasoning.values import Date, Quantity, in_one_unit, parse_date, parse_quantity
 from manyhop.engine.verification.answer_types import asked_type
 
+# A formula with one of these changes units by itself.
+_CONVERSION = re.compile(r"(?<![#\d.])(?:7|12|24|52|60|365|1000|3600)\b")
+
 
 class _Unfit(ValueError):
     """The inputs are not what the operator needs."""
@@ -21,7 +24,7 @@ def run_operator(task: Task) -> Finding:
     """A finding with no value if an input is missing or of the wrong kind."""
     try:
         finding = _OPERATORS[task.step.operator or ""](task)
-    except ValueError as error:
+    except (ValueError, ArithmeticError) as error:
         return Finding(error="dependency", note=str(error))
     return finding if finding.confidence else finding.model_copy(update={"confidence": 1.0})
 
@@ -69,8 +72,17 @@ def _dates(values: Sequence[str]) -> list[Date]:
     return dates
 
 
+def _amount(value: str) -> Quantity | None:
+    """The 3 of "3 May 2005" is no amount."""
+    quantity, date = parse_quantity(value), parse_date(value)
+    is_in_date = (
+        quantity and date and date.month and date.span[0] <= quantity.span[0] < date.span[1]
+    )
+    return None if is_in_date else quantity
+
+
 def _quantities(values: Sequence[str]) -> list[Quantity]:
-    found = [quantity for value in values if (quantity := parse_quantity(value))]
+    found = [quantity for value in values if (quantity := _amount(value))]
     if len(found) < len(values):
         raise _Unfit(f"{_listed(values)} are not all numbers")
     return found
@@ -85,13 +97,15 @@ def _commensurable(values: Sequence[str]) -> list[Quantity]:
 def _is_dated(values: Sequence[str], task: Task) -> bool:
     dates = [parse_date(value) for value in values]
     if _expects(task) == "number":  # "How old" is often answered with a date.
-        return all(dates) and any(date.month for date in dates if date)
+        return all(dates) and not all(map(_amount, values))
     return all(dates)
 
 
 def _keys(values: Sequence[str], task: Task) -> Sequence[tuple[int | Decimal, ...]]:
     if _is_dated(values, task):
         dates = _dates(values)
+        if not dates[0].parts_shared_with(*dates):
+            raise _Unfit(f"{_listed(values)} state nothing that can be compared")
         return [date.parts_shared_with(*dates) for date in dates]
     return [(quantity.amount,) for quantity in _commensurable(values)]
 
@@ -111,7 +125,9 @@ def _extreme(task: Task, *, last_date: bool, last_number: bool, word: str) -> Fi
     # "Did A sell more than B?" wants a yes or no, not the winner.
     first, than, _ = task.question.casefold().partition(" than ")
     if than and asked_type(task.question) == "yesno":
-        return _truth(len(names) == 1 and names[0].casefold() in first, note)
+        name, labels = names[0].casefold(), ((item.label or "").casefold() for item in items)
+        is_part = any(name in label != name and label in first for label in labels)
+        return _truth(len(names) == 1 and name in first and not is_part, note)
     if len(names) > 1:
         note = f"As far as the documents say, they tie at {winners[0].value}."
         return Finding(value=_listed(names), note=note, confidence=0.5)
@@ -215,19 +231,22 @@ def _by_step(task: Task) -> dict[int, str]:
 
 def _evaluate(formula: str, values: dict[int, str]) -> Quantity:
     used = {int(n): values[int(n)] for n in REFERENCE.findall(formula)}
-    scales = "*" in formula or "/" in formula
-    quantities = (_quantities if scales else _commensurable)(list(used.values()))
+    scales, converts = "*" in formula or "/" in formula, _CONVERSION.search(formula)
+    only_adds = not scales or not (converts or re.search(r"[*/] *[(#]", formula))
+    quantities = (_commensurable if only_adds else _quantities)(list(used.values()))
+    if not converts and len({quantity.dimension for quantity in quantities}) == 1:
+        quantities = in_one_unit(quantities) or quantities
     amounts = {n: quantity.amount for n, quantity in zip(used, quantities, strict=True)}
     amount = calculate(REFERENCE.sub(lambda match: f"({amounts[int(match[1])]:f})", formula))
     if not quantities:
         return Quantity(amount)
-    if not scales:
+    if only_adds and "*" not in formula:
         return quantities[0]._replace(amount=amount)
     # Dividing like by like leaves a ratio; any other product keeps the currency that went in.
     if re.search(r"/ *\(?#", formula) and len({q.dimension for q in quantities}) == 1:
         return Quantity(amount, unit="%" if re.search(r"\* *100\b", formula) else "")
-    money = next((q for q in quantities if q.currency), None)
-    if money and not quantities[0].currency and re.fullmatch(r" *#\d+ */ *#\d+ *", formula):
+    money = next((q for q in quantities if q.is_money), None)
+    if money and not quantities[0].is_money and re.fullmatch(r" *#\d+ */ *#\d+ *", formula):
         raise _Unfit("a count divided by a price is no amount")
     sole = quantities[0] if len(quantities) == 1 else Quantity(amount)
     return (money or sole)._replace(amount=amount)
@@ -239,18 +258,26 @@ def _calc(task: Task) -> Finding:
         for solved in task.inputs
     ):
         raise _Unfit("a date is no amount to calculate with")
-    result = _evaluate(task.step.text.removeprefix("calc"), _by_step(task))
-    return Finding(value=str(result), note=f"{task.text.removeprefix('calc ')} = {result}.")
+    result = str(_evaluate(task.step.text.removeprefix("calc"), _by_step(task)))
+    if _expects(task) == "date" and re.fullmatch(r"\d,\d{3}", result):
+        result = result.replace(",", "")
+    return Finding(value=result, note=f"{task.text.removeprefix('calc ')} = {result}.")
 
 
 def _test(task: Task) -> Finding:
     values = _by_step(task)
-    left, sign, right = re.split(r" *([<>]=?|=+) *", task.step.text.removeprefix("test "))
-    if all(REFERENCE.fullmatch(side) for side in (left, right)):
-        sides = [values[int(side[1:])] for side in (left, right)]
+    parts = re.split(r" *([<>]=?|=+) *", task.step.text.removeprefix("test "))
+    if len(parts) != 3:
+        raise _Unfit("a test compares two sides")
+    sides, sign = parts[::2], parts[1]
+    if all(re.fullmatch(r"#?\d+", side) for side in sides):  # They may be dates.
+        sides = [values[int(side[1:])] if side[0] == "#" else side for side in sides]
+        one, other = _keys(sides, task)
+    elif results := in_one_unit([_evaluate(side, values) for side in sides]):
+        sides = list(map(str, results))
+        one, other = ((round(result.amount, 6),) for result in results)
     else:
-        sides = [str(_evaluate(side, values)) for side in (left, right)]
-    one, other = _keys(sides, task)
+        raise _Unfit("the two sides are in units that cannot be compared")
     actual = "=" if one == other else "<" if one < other else ">"
     return _truth(actual in sign, f"{sides[0]} {actual} {sides[1]}.")
 
@@ -258,6 +285,8 @@ def _test(task: Task) -> Finding:
 def _interval(task: Task, *, unit: str) -> Finding:
     values = [item.value for item in _items(task)]
     dates = _dates(values)
+    if len(dates) != 2:
+        raise _Unfit(f"counting {unit} takes two dates")
     start, end = sorted(dates, key=lambda date: date.parts_shared_with(*dates))
     year = start.year or end.year
     if unit == "years" and start.year and end.year:

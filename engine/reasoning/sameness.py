@@ -27,6 +27,7 @@ _COUNTRIES = {
 _COUNTRY = re.compile(
     "|".join(rf"(?P<{name}>\b(?:{forms})(?!\w))" for name, forms in _COUNTRIES.items()), re.I
 )
+_DENIAL = re.compile(r"\b(?:not|non|never|cannot)\b|n['’]t\b", re.IGNORECASE)
 
 
 def _words(text: str) -> list[str]:
@@ -35,11 +36,10 @@ def _words(text: str) -> list[str]:
 
 def _akin(one: str, other: str) -> bool:
     """Iran and Iranian, Italy and Italian; not Austria and Australia."""
-    shared = len(commonprefix([one, other]))
-    shorter, longer = sorted((len(one), len(other)))
-    if not one.isalpha():
+    if one == other or one[:4] != other[:4] or not (one + other).isalpha():
         return one == other
-    return one == other or shared >= max(4, shorter - 2, longer - 3)
+    shorter, longer = sorted((len(one), len(other)))
+    return len(commonprefix([one, other])) >= max(4, shorter - 2, longer - 3)
 
 
 def shared_words(one: str, other: str) -> list[str]:
@@ -59,7 +59,13 @@ def same_value(one: str, other: str, expects: AnswerType) -> bool:
     if expects == "number" and (x := parse_quantity(one)) and (y := parse_quantity(other)):
         both = in_one_unit([x, y])
         return both is not None and both[0].amount == both[1].amount
-    fewer, more = sorted((_words(one), _words(other)), key=len)
-    if expects in ("place", "text"):
-        return all(any(_akin(word, each) for each in more) for word in fewer)
-    return set(fewer) <= set(more)
+    if expects == "text" and bool(_DENIAL.search(one)) != bool(_DENIAL.search(other)):
+        return False
+    ours, theirs = _words(one), _words(other)
+    return any(
+        all(any(_akin(word, each) for each in more) for word in set(fewer) - set(more))
+        if expects in ("place", "text")
+        else set(fewer) <= set(more)
+        for fewer, more in ((ours, theirs), (theirs, ours))
+        if len(fewer) <= len(more)
+    )

@@ -1,21 +1,23 @@
 """Typed values in answer text: dates and quantities, read and written back."""
 
+import calendar
 import datetime
 import re
 from decimal import Decimal
 from typing import NamedTuple
 
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_MONTH = (
-    r"(?P<month>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
-    r"|sep(?:t(?:ember)?)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\b\.?"
-)
+from manyhop.engine.documents.dates import MONTH_NAME, month_number
+from manyhop.engine.reasoning import numerals
+
+_MONTH = rf"(?P<month>(?a:{MONTH_NAME}))\b\.?"
 _DAY = r"(?P<day>[0-3]?\d)(?:st|nd|rd|th)?\b"
 _YEAR = r"(?P<year>\d{3,4})\b"
 _DATES = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
         r"(?<!\d)(?P<year>\d{4})[-/.年](?P<month>[01]?\d)[-/.月](?P<day>[0-3]?\d)(?!\d)日?",
+        r"(?<!\d)(?P<year>\d{4})年(?P<month>[01]?\d)月",
+        rf"\b{_DAY}-{_MONTH}-(?P<short_year>\d\d)\b",
         r"\b(?P<either>[0-3]?\d)[-/.](?P<or>[0-3]?\d)[-/.](?P<year>\d{4})\b",
         rf"\b{_DAY}[ -](?:of )?{_MONTH}(?:,?[ -]{_YEAR})?",
         rf"\b{_MONTH} {_DAY}(?: ?, ?| ){_YEAR}",
@@ -62,43 +64,38 @@ def parse_date(text: str) -> Date | None:
         low, high = sorted((parts.pop("either"), parts.pop("or")), key=int)
         if int(high) > 12 or int(low) == int(high):
             parts |= {"month": low, "day": high}
-    if (name := parts.get("month", "")[:3].lower()) in _MONTHS:
-        parts["month"] = str(_MONTHS.index(name) + 1)
+    if "month" in parts:
+        parts["month"] = str(month_number(parts["month"]))
+    if short := parts.get("short_year"):
+        parts["year"] = ("20" if int(short) < 69 else "19") + short  # the POSIX pivot
     if "century" in parts:
         parts["year"] = str(int(parts["century"]) * 100 - 50)
     if parts.get("era", "").upper().startswith("B"):
         parts["year"] = "-" + parts["year"]
     year, month, day = (int(parts[k]) if k in parts else None for k in ("year", "month", "day"))
+    if month not in range(1, 13):
+        month = day = None
+    elif day not in range(1, calendar.monthrange(2000, month)[1] + 1):
+        day = None
     return Date(year, month, day, match.span())
 
 
-_ONES = (
-    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
-    "fifteen sixteen seventeen eighteen nineteen"
-)
-_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
-_WORDS = (
-    {word: n for n, word in enumerate(_ONES.split())}
-    | {word: 20 + 10 * n for n, word in enumerate(_TENS.split())}
-    | {"once": 1, "twice": 2, "duo": 2, "trio": 3, "quartet": 4, "quintet": 5, "dozen": 12}
-)
-_SCALES = {"hundred": 2, "thousand": 3, "k": 3, "million": 6, "m": 6, "billion": 9, "bn": 9}
-_WORD = "|".join(sorted(_WORDS, key=len, reverse=True))
+_CODES = "USD|EUR|GBP|CHF|CAD|AUD|NZD|SGD|HKD|SEK|NOK|DKK|PLN|CNY|JPY|INR|KES|ZAR|BRL|MXN"
 _QUANTITY = re.compile(
     r"(?P<minus>(?<![\w)])[-−])?"
-    r"(?P<currency>(?:\b[A-Z]{1,2})?[$£€¥₹] ?"
-    r"|\b(?:USD|EUR|GBP|CHF|CAD|AUD|NZD|SGD|HKD|SEK|NOK|DKK|PLN|CNY|JPY|INR|KES|ZAR|BRL|MXN) ?)?"
-    r"(?:(?P<clock>\b[0-2]?\d:[0-5]\d\b)"
-    r"|(?<![A-Za-z\d])(?<![A-Za-z]-)(?P<digits>\d{1,3}(?:[, \u202f]\d{3})+(?!\d)(?:\.\d+)?"
-    r"|\d+(?:[.,]\d+)?)"
-    rf"|\b(?P<words>(?i:(?:{_WORD})(?:[- ](?:{_WORD}))?))\b)"
-    r"(?: ?(?P<scale>(?i:hundred|thousand|million|billion|bn)|[kK]|(?(currency)[mM]|(?!)))\b)?"
-    r"(?:[- ]?(?P<unit>%|per ?cent\b|(?:working |business |calendar |running )?[A-Za-z]+\b))?"
+    rf"(?:(?P<currency>(?:\b[A-Z]{{1,2}})?[$£€¥₹] ?|\b(?:{_CODES}) ?)(?P<owed>[-−])?)?"
+    r"(?:(?P<clock>\b[01]?\d(?:[:.][0-5]\d)? ?(?ai:(?P<noon>[ap])\.?m)\b|\b[0-2]?\d:[0-5]\d\b)"
+    rf"|(?<![A-Za-z\d])(?<![A-Za-z]-)(?P<digits>{numerals.DIGITS})"
+    rf"|\b(?P<words>{numerals.WORDS})\b)"
+    r"(?P<half> and a half\b| 1/2\b| ?½)?"
+    rf"(?: ?(?P<scale>(?:(?ai:{numerals.SCALE_WORD}|[bm]n|k)|(?(currency)[mMbB]|(?!)))\b|[万亿]))?"
+    r"(?:[- \u00a0]?(?P<unit>%|per ?cent\b|[$£€](?! ?\d)"
+    r"|(?:working |business |calendar |running )?[A-Za-z]+\b))?"
 )
 _SIZES = {
     "time": {
         "second": "1", "minute": "60", "min": "60", "hour": "3600", "hr": "3600", "day": "86400",
-        "week": "604800", "month": "2629800", "year": "31557600",
+        "ms": "0.001", "week": "604800", "month": "2629800", "year": "31557600",
     },
     "length": {
         "mm": "0.001", "cm": "0.01", "m": "1", "metre": "1", "meter": "1", "km": "1000",
@@ -113,6 +110,10 @@ _UNITS = {
     for dimension, sizes in _SIZES.items()
     for unit, size in sizes.items()
 }
+_CURRENCIES = (
+    {name.lower(): name for name in (*_CODES.split("|"), *"$£€")}
+    | {"eur": "€", "euro": "€", "gbp": "£", "usd": "$", "us$": "$", "dollar": "$"}
+)  # fmt: skip
 _SMALL_CHANGE = {"p": "£", "pence": "£"}
 
 
@@ -120,30 +121,47 @@ class Quantity(NamedTuple):
     amount: Decimal
     currency: str = ""
     unit: str = ""
-    """A unit of measure or "%". The thing counted ("12 cars") is no unit."""
+    """A unit of measure, "%", or a currency that follows its amount. "12 cars" has none."""
     span: tuple[int, int] = (0, 0)
     scale: str = ""
-    """"million" or "billion", if it was written so."""
+    """"million" or a larger word, if it was written so."""
 
     @property
     def _measure(self) -> tuple[str, Decimal]:
-        unit = self.unit.lower().rpartition(" ")[2].removesuffix("s")
-        return _UNITS.get(unit, (self.currency.strip() or unit, Decimal(1)))
+        name = self.currency.strip() or self.unit.rpartition(" ")[2]
+        for form in (name.lower(), name.lower().removesuffix("s")):
+            if form in _UNITS or form in _CURRENCIES:
+                return _UNITS.get(form) or (_CURRENCIES[form], Decimal(1))
+        return name, Decimal(1)
+
+    @property
+    def is_money(self) -> bool:
+        return bool(self.currency) or self.dimension in _CURRENCIES.values()
 
     @property
     def dimension(self) -> str:
         """Time, length, a currency and so on; empty for a bare number."""
         return self._measure[0]
 
+    @property
+    def size(self) -> Decimal:
+        """Of its unit, beside the others of its dimension."""
+        return self._measure[1]
+
     def __str__(self) -> str:
-        if self.scale and abs(self.amount) >= (size := 10 ** _SCALES[self.scale]):
-            sign, count = "-" * (self.amount < 0), round(abs(self.amount) / size, 6).normalize()
+        if self.scale and abs(self.amount) >= (size := numerals.SCALES[self.scale]):
+            sign, count = "-" * (self.amount < 0), _rounded(abs(self.amount) / size, 6).normalize()
             return f"{sign}{self.currency}{count:,f} {self.scale} {self.unit}".rstrip()
-        amount = round(self.amount, 2 if self.currency or abs(self.amount) >= 1 else 4)
+        amount = _rounded(self.amount, 2 if self.is_money or abs(self.amount) >= 1 else 4)
         whole = amount == amount.to_integral()
-        shown = amount if self.currency and not whole else amount.normalize()
+        shown = amount if self.is_money and not whole else amount.normalize()
         unit = self.unit if self.unit in ("", "%") else f" {self.unit}"
         return f"{'-' if amount < 0 else ''}{self.currency}{abs(shown):,f}{unit}"
+
+
+def _rounded(amount: Decimal, places: int) -> Decimal:
+    """`round` raises for an amount of more digits than the context has."""
+    return Decimal(f"{amount:.{places}f}")
 
 
 def parse_quantity(text: str) -> Quantity | None:
@@ -151,27 +169,41 @@ def parse_quantity(text: str) -> Quantity | None:
     matches = list(_QUANTITY.finditer(text))
     if not matches:
         return None
-    match = next((match for match in matches if not match["words"]), matches[0])
+    first = next((n for n, match in enumerate(matches) if not match["words"]), 0)
+    quantity = _quantity(matches[first])
+    # "1 hour 30 minutes" is one duration.
+    for rest in map(_quantity, matches[first + 1 : first + 4]):
+        joint = text[quantity.span[1] : rest.span[0]]
+        is_finer = quantity.dimension == rest.dimension == "time" and rest.size < quantity.size
+        if not is_finer or joint not in (" ", ", ", " and "):
+            break
+        amount = quantity.amount * quantity.size / rest.size + rest.amount
+        quantity = rest._replace(amount=amount, span=(quantity.span[0], rest.span[1]))
+    return quantity
+
+
+def _quantity(match: re.Match[str]) -> Quantity:
     if match["clock"]:
-        hours, minutes = map(int, match["clock"].split(":"))
-        if (half := (match["unit"] or "").lower()) in ("am", "pm"):
-            hours = hours % 12 + 12 * (half == "pm")
+        hours, minutes, *_ = map(int, [*re.findall(r"\d+", match["clock"]), 0])
+        if match["noon"]:
+            hours = hours % 12 + 12 * (match["noon"] in "pP")
         return Quantity(hours + Decimal(minutes) / 60, "", "hours", match.span("clock"))
+    scale = (match["scale"] or "").lower()
+    size = numerals.SCALES.get(scale, 1)
     if match["words"]:
-        amount = Decimal(sum(_WORDS[word] for word in re.split("[- ]", match["words"].lower())))
+        amount = numerals.from_words(f"{match['words']} {scale}")
     else:
-        amount = Decimal(
-            re.sub(r"[, \u202f](?=\d{3}(?!\d))", "", match["digits"]).replace(",", ".")
-        )
-    amount *= 10 ** _SCALES.get((match["scale"] or "").lower(), 0) * (-1 if match["minus"] else 1)
+        amount = numerals.from_digits(match["digits"]) * size
+    amount += Decimal(size) / 2 if match["half"] else 0
+    amount *= -1 if match["minus"] or match["owed"] else 1
     unit = re.sub("per ?cent", "%", match["unit"] or "")
     if unit in _SMALL_CHANGE:
         return Quantity(amount / 100, _SMALL_CHANGE[unit], "", match.span())
-    scale = match["scale"] if match["scale"] in ("million", "billion") else ""
+    scale = scale if scale.endswith("illion") else ""
     quantity = Quantity(amount, match["currency"] or "", unit, match.span(), scale)
-    if unit == "%" or quantity.dimension in _SIZES:
+    if not quantity.currency and (unit == "%" or quantity.dimension in _SIZES or quantity.is_money):
         return quantity
-    end = max(match.end(group) for group in ("digits", "words", "scale"))
+    end = max(match.end(group) for group in ("digits", "words", "half", "scale"))
     return quantity._replace(unit="", span=(match.start(), end))
 
 
@@ -182,9 +214,9 @@ def in_one_unit(quantities: list[Quantity]) -> list[Quantity] | None:
         return None
     if not measured:
         return quantities
-    base = min(measured, key=lambda quantity: quantity._measure[1])
+    base = min(measured, key=lambda quantity: quantity.size)
     return [
-        base._replace(amount=q.amount * (q._measure[1] / base._measure[1] if q.dimension else 1))
+        base._replace(amount=q.amount * (q.size / base.size if q.dimension else 1))
         for q in quantities
     ]
 
@@ -200,7 +232,7 @@ def for_period_asked(value: str, sentence: str, question: str) -> tuple[str, str
     """A price "a month" as a yearly one, if that is what was asked; and the sum, in words."""
     asked = [name for name, (_, words) in _PERIODS.items() if re.search(words, question, re.I)]
     price = parse_quantity(value)
-    if len(asked) != 1 or not price or not price.currency:
+    if len(asked) != 1 or not price or not price.is_money:
         return None
     amount = value[slice(*price.span)]
     after = sentence.partition(amount)[2]

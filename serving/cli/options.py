@@ -61,4 +61,6 @@ def parse_filter(texts: list[str] | None) -> "Filter | None":
     wanted: dict[str, list[Scalar]] = {}
     for key, value in _pairs(texts, "--filter"):
         wanted.setdefault(key, []).append(value)
+        if isinstance(value, float) and value.is_integer():  # Version "2.0" may be stored as text.
+            wanted[key].append(str(value))
     return {**wanted} or None

@@ -13,7 +13,7 @@ from manyhop.engine.documents.readers.text import looks_like_heading, with_headi
 from manyhop.engine.documents.splitting import LIST_MARK, count_words
 
 _PAGE_NUMBER = re.compile(
-    r"[-–—\s]*(?:page|p\.|第)?\s*\d{1,4}\s*页?(?:\s*(?:of|/|，?共)\s*\d{1,4}\s*页?)?[-–—\s]*", re.I
+    r"[-–—\s]*+(?:page|p\.|第)?\s*\d{1,4}\s*页?(?:\s*(?:of|/|，?共)\s*\d{1,4}\s*页?)?[-–—\s]*", re.I
 )
 
 

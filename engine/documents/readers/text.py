@@ -15,7 +15,7 @@ from manyhop.engine.documents.splitting import count_words
 _NUMBERED = re.compile(
     r"(\d+(?:\.\d+)*)[.)]?\s+[A-Z\u3400-\u9fff]|[一二三四五六七八九十]+、|第.{1,4}[章节]"
 )
-_WIKI = re.compile(r"(={1,6})\s*(.+?)\s*\1")
+_WIKI = re.compile(r"(={1,6})\s*+(.*?\S)\s*+\1")
 
 
 def looks_like_heading(line: str) -> bool:

@@ -135,6 +135,8 @@ class PlanParser:
 
         def branch(n: int) -> Step:
             body = OPTIONS.sub(lambda match: match[1].split("|")[n].strip(), text)
+            if not set(map(int, REFERENCE.findall(body))) <= used.keys():
+                raise PlanError(f"an option on line {number} is part of a reference")
             lines = {int(ref): used[int(ref)].steps for ref in REFERENCE.findall(body)}
             inputs = {ref: steps[min(n, len(steps) - 1)].id for ref, steps in lines.items()}
             body = REFERENCE.sub(lambda match: f"#{inputs[int(match[1])]}", body)

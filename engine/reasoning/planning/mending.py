@@ -93,9 +93,11 @@ def _nearest(copy: str, question: str, text: str) -> str | None:
         for last in words[n + max(length - 2, 0) : n + length + 1]
     )
     # What the line already has elsewhere was not what the model was copying here.
-    unused = (s for s in spans if not re.search(r"[|\[\]\n]", s) and not _holds(text, s, copy))
-    score, best = max(((fuzz.ratio(fold(copy), fold(s)), s) for s in unused), default=(0, ""))
-    if score < _NEAR:
+    folded = fold(copy)
+    scored = ((fuzz.ratio(folded, fold(s)), s) for s in spans if not re.search(r"[|\[\]\n]", s))
+    near = sorted({pair for pair in scored if pair[0] >= _NEAR}, reverse=True)
+    best = next((span for _, span in near if not _holds(text, span, copy)), None)
+    if best is None:
         return None
     if best.islower():
         # From a question in lower case, one changed letter is a typo that the planner mended.

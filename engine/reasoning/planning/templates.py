@@ -48,7 +48,8 @@ def _plain(question: str) -> str:
 
 def _filled(step: Step, values: Mapping[str, str]) -> Step:
     """After parsing, so that the asker's words cannot become options or references."""
-    text = SLOT.sub(lambda slot: escaped(values[slot[1]]), step.text)
+    # With the "#" before it, as in "order #{number}".
+    text = re.sub(f"(#?){SLOT.pattern}", lambda at: escaped(at[1] + values[at[2]]), step.text)
     label = step.label and SLOT.sub(lambda slot: values[slot[1]], step.label)
     return step.model_copy(update={"text": text, "label": label})
 
