@@ -7,6 +7,8 @@ from pydantic import BaseModel, Field
 
 from manyhop.client.types import Event, Request
 
+Role = Literal["read", "write", "admin"]
+
 
 class JobHandle(BaseModel):
     """A job that has not ended."""
@@ -67,7 +69,7 @@ class Collections(BaseModel):
 
 class KeyRequest(Request):
     name: str
-    role: Literal["read", "write", "admin"] = "read"
+    role: Role = "read"
     groups: list[str] = Field(default_factory=list, max_length=1000)
 
 
@@ -78,7 +80,7 @@ class NewKey(BaseModel):
 
 class Identity(BaseModel):
     name: str
-    role: Literal["read", "write", "admin"]
+    role: Role
     groups: list[str] | None
     """None on a server with no keys, whose operator sees everything."""
 

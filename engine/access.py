@@ -1,11 +1,8 @@
 """Who is asking, and what they may see."""
 
-from typing import Literal
-
+from manyhop.client.resources import Role as Role
 from manyhop.client.types import Filter
 from manyhop.engine.records import Record
-
-Role = Literal["read", "write", "admin"]
 
 
 class Scope(Record):

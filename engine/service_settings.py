@@ -13,7 +13,7 @@ class ServerSettings(Section):
     max_upload_bytes: int = Field(128 << 20, ge=1024)
     """The largest upload, all its files together."""
     requests_per_minute: int = Field(6000, ge=1)
-    """For each key at each gateway replica. A minute's worth may arrive at once."""
+    """For each key, at all gateway replicas together. A minute's worth may arrive at once."""
     retry_after_s: int = Field(2, ge=1)
     """What a refused caller is told to wait."""
     keep_alive_s: float = Field(15, gt=0)

@@ -14,9 +14,10 @@ from manyhop.client.types import ErrorBody
 from manyhop.engine.errors import BadInput, ManyhopError, TooLarge
 from manyhop.engine.settings import Settings
 from manyhop.serving import console, mcp_server, openai_api
-from manyhop.serving.auth import RateLimiter, identify, is_public
+from manyhop.serving.auth import identify, is_public
 from manyhop.serving.backend import Backend
 from manyhop.serving.errors import error_response
+from manyhop.serving.rates import RateLimiter
 from manyhop.serving.routes import documents, evaluation, health, jobs, keys, queries
 
 ROUTERS = (
@@ -77,7 +78,7 @@ class _Gate:
         self._app = app
         self._backend = backend
         self._settings = settings.server
-        self._rates = RateLimiter(settings.server.requests_per_minute)
+        self._rates = RateLimiter(settings.server.requests_per_minute, backend.jobs)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "websocket":

@@ -1,7 +1,5 @@
 """Who is calling. Every path needs a caller unless it is listed as public."""
 
-import time
-from collections.abc import Callable
 from urllib.parse import urlsplit
 
 from starlette.requests import HTTPConnection
@@ -9,7 +7,7 @@ from starlette.requests import HTTPConnection
 from manyhop.cluster.launcher import is_loopback
 from manyhop.engine.access import OPERATOR, Caller
 from manyhop.engine.store.keys import KeyStore
-from manyhop.serving.errors import Forbidden, RateLimited, Unauthorized
+from manyhop.serving.errors import Forbidden, Unauthorized
 
 PUBLIC = ("/healthz", "/readyz", "/", "/favicon.ico")
 PUBLIC_PREFIX = "/console/"
@@ -58,20 +56,3 @@ def _hostname(host: str) -> str | None:
         return urlsplit(f"//{host}").hostname
     except ValueError:
         return None
-
-
-class RateLimiter:
-    """A token bucket for each caller."""
-
-    def __init__(self, per_minute: int, clock: Callable[[], float] = time.monotonic) -> None:
-        self._per_minute = per_minute
-        self._clock = clock
-        self._buckets: dict[str, tuple[float, float]] = {}
-
-    def admit(self, name: str) -> None:
-        now = self._clock()
-        tokens, then = self._buckets.get(name, (self._per_minute, now))
-        tokens = min(self._per_minute, tokens + (now - then) * self._per_minute / 60)
-        if tokens < 1:
-            raise RateLimited(f"this key may make {self._per_minute} requests a minute")
-        self._buckets[name] = (tokens - 1, now)

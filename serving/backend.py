@@ -12,12 +12,10 @@ from manyhop.engine.retrieval.protocol import Retriever
 from manyhop.engine.settings import Settings
 from manyhop.engine.store.jobs import JobStore
 from manyhop.engine.store.keys import KeyStore
-from manyhop.learning.service import Learning, local_learning
-from manyhop.serving.demo import DOCUMENTS
+from manyhop.learning.service import Learning
 from manyhop.serving.metrics import Refusals, Snapshot
 
 if TYPE_CHECKING:
-    from manyhop.engine.local import Engine
     from manyhop.engine.retrieval.library import Library
 
 
@@ -59,27 +57,3 @@ class Backend:
         self.keys = KeyStore(self.database)
         self.jobs = JobStore(self.database)
         self.refusals = Refusals(self.jobs)
-
-
-class _OneProcess:
-    def __init__(self, engine: "Engine") -> None:
-        self._coordinator = engine.coordinator
-
-    async def require_ready(self) -> None:
-        self._coordinator.check_health()
-
-    async def snapshot(self) -> Snapshot:
-        return {"coordinator": [{"manyhop_jobs_active": self._coordinator.load}]}
-
-
-def local_backend(engine: "Engine") -> Backend:
-    """For `engine.local.open_engine`, with no Ray."""
-    return Backend(
-        engine.settings,
-        engine.database,
-        engine.coordinator,
-        engine.library,
-        engine.services.retriever,
-        _OneProcess(engine),
-        local_learning(engine, DOCUMENTS),
-    )

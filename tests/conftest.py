@@ -101,7 +101,7 @@ def served(settings, models=None):
 
     from manyhop.engine.local import open_engine
     from manyhop.serving.app import create_app
-    from manyhop.serving.backend import local_backend
+    from tests.service.local import local_backend
     from tests.service.scripted import Models
 
     made = {}

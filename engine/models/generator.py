@@ -34,7 +34,7 @@ class BaseGenerator(ABC):
                 f"the generator's context of {self._context}"
             )
         # A constrained reply cannot think, whatever its template began.
-        thinking = not request.regex and opens_thinking(self._prompts.render(request.prompt))
+        thinking = not request.regex and await self._opens_thinking(request.prompt)
         reply = Reply(length, request.stop, thinking)
         self.in_flight += 1
         try:
@@ -57,6 +57,9 @@ class BaseGenerator(ABC):
     def metrics(self) -> dict[str, float]:
         """Gauges by their Prometheus names."""
         return {"manyhop_generator_in_flight": self.in_flight}
+
+    async def _opens_thinking(self, prompt: Prompt) -> bool:
+        return opens_thinking(self._prompts.render(prompt))
 
     @abstractmethod
     def _stream(self, request: Generation, reply: Reply) -> AsyncGenerator[Piece, None]:

@@ -1,5 +1,6 @@
 """A generator on any OpenAI-compatible server."""
 
+import asyncio
 import json
 import re
 from collections.abc import AsyncGenerator
@@ -13,10 +14,13 @@ from httpx_sse import SSEError, aconnect_sse
 from manyhop.engine.errors import BadInput, Overloaded, Unavailable
 from manyhop.engine.models.files import download
 from manyhop.engine.models.generator import BaseGenerator
-from manyhop.engine.models.prompting import PromptFormat, TokenizedFormat
-from manyhop.engine.models.protocols import Generation, Piece
-from manyhop.engine.models.reply import Reply
+from manyhop.engine.models.prompting import Prompt, PromptFormat, TokenizedFormat
+from manyhop.engine.models.protocols import Generation, Message, Piece
+from manyhop.engine.models.reply import CLOSING_TAGS, Reply
 from manyhop.engine.models.settings import GeneratorSettings
+
+_PROBE = (Message(role="user", content="Say only: OK"),)
+_PROBE_TOKENS = 1024
 
 
 class ConstraintIgnored(Unavailable):
@@ -51,6 +55,7 @@ class OpenAiGenerator(BaseGenerator):
         # No connection is kept: a stream is hung up on as it ends, so `close` has none to await.
         limits = httpx.Limits(max_connections=None, max_keepalive_connections=0)
         self._client = httpx.AsyncClient(headers=headers, timeout=settings.timeout_s, limits=limits)
+        self._probing: asyncio.Task[bool | None] | None = None
 
     def _served_models(self, headers: dict[str, str]) -> dict[str, int | None]:
         """Names with their contexts. A server that is not up yet may still be used later."""
@@ -59,6 +64,30 @@ class OpenAiGenerator(BaseGenerator):
             return {model["id"]: model.get("max_model_len") for model in listing["data"]}
         except (httpx.HTTPError, ValueError, KeyError, TypeError):
             return {}
+
+    async def _opens_thinking(self, prompt: Prompt) -> bool:
+        """The server renders chats, with options of its own, and may take thoughts out itself.
+
+        So it is asked once. The asking outlives a call that is cut, or slow thinkers would be
+        asked for ever.
+        """
+        shown = None
+        if not isinstance(prompt, str):
+            if self._probing is None or (self._probing.done() and self._probing.exception()):
+                self._probing = asyncio.create_task(self._probe())
+            shown = await asyncio.shield(self._probing)
+        return await super()._opens_thinking(prompt) if shown is None else shown
+
+    async def _probe(self) -> bool | None:
+        """Whether a reply closes a thought that it did not open; None if it was cut off first."""
+        reply, room = Reply(0), min(_PROBE_TOKENS, self._context // 2)
+        async with aclosing(
+            self._pieces(Generation(prompt=_PROBE, max_tokens=room), reply)
+        ) as said:
+            *_, last = [piece async for piece in said]
+        if reply.first_tag is None and last.finish == "length":
+            return None
+        return reply.first_tag in CLOSING_TAGS
 
     def _body(self, request: Generation) -> dict[str, Any]:
         # Stop strings are not sent: the server would find them inside a thought too.

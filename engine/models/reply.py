@@ -7,8 +7,8 @@ from typing import Literal
 from manyhop.engine.models.protocols import Piece
 
 _OPENING = ("<think>", "<thinking>", "[THINK]")
-_CLOSING = ("</think>", "</thinking>", "[/THINK]")
-THINKING_TAGS = _OPENING + _CLOSING
+CLOSING_TAGS = ("</think>", "</thinking>", "[/THINK]")
+THINKING_TAGS = _OPENING + CLOSING_TAGS
 _TAG = re.compile("|".join(map(re.escape, THINKING_TAGS)))
 
 
@@ -33,6 +33,7 @@ class Reply:
         self._stop = [marker for marker in stop if marker]
         self._thinking = thinking
         self._after_thought = False
+        self.first_tag: str | None = None
         self._maybe_tag = self._maybe_stop = ""
         self._logprob: float | None = None
         self._started = False
@@ -64,6 +65,7 @@ class Reply:
         text, shown = self._maybe_tag + text, ""
         while tag := _TAG.search(text):
             shown += self._shown(text[: tag.start()])
+            self.first_tag = self.first_tag or tag[0]
             self._thinking, self._after_thought = tag[0] in _OPENING, True
             text = text[tag.end() :]
         # A reply that ends by itself may end in "<"; one that was cut off may be inside a tag.

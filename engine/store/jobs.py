@@ -146,11 +146,12 @@ class JobStore:
         rows = self._rows(tables.counters.select())
         return totals({(row["name"], row["label"], row["part"]): row["value"] for row in rows})
 
-    def add(self, name: str, label: str, amount: float = 1) -> None:
-        """Move a counter of `counters.SERIES` that no event moves."""
+    def add(self, name: str, label: str, amount: float = 1) -> float:
+        """Move a counter that no event moves, and return its total."""
         with self._database.begin() as connection:
             row = {"name": name, "label": label, "part": "", "value": amount}
-            connection.execute(tables.add_to_counters(self._database), row)
+            added = tables.add_to_counters(self._database).returning(tables.counters.c.value)
+            return float(connection.execute(added, row).scalar_one())
 
     def running(self) -> int:
         """How many jobs have not ended, in the whole cluster."""

@@ -24,6 +24,13 @@ async def test_a_thinking_servers_thoughts_reach_no_caller():
         assert await text_of(model, chat("Where?", stop=("\n",))) == "Brno"
 
 
+async def test_a_thought_that_the_servers_template_opened_reaches_no_caller():
+    async with client(("They ask", " where.</", "think>\n", "Brno")) as (model, bodies):
+        assert [await text_of(model, chat("Where?")) for _ in range(2)] == ["Brno", "Brno"]
+        assert await text_of(model, chat("Where?", max_tokens=1)) == ""
+    assert len(bodies) == 4, "the server is probed once"
+
+
 async def test_a_server_that_ignores_the_constraint_is_caught():
     async with client(["Well, it depends.", " yes\n"]) as (model, _):
         with pytest.raises(ConstraintIgnored):

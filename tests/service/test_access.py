@@ -1,13 +1,10 @@
 """Keys, roles, ownership, and what a server with no keys lets in."""
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from manyhop.engine.errors import BadInput
 from manyhop.engine.settings import Settings
-from manyhop.serving.auth import RateLimiter, is_public
-from manyhop.serving.errors import RateLimited
+from manyhop.serving.auth import is_public
 from manyhop.serving.server import running
 from tests.service.scripted import DOCUMENTS, QUESTION
 
@@ -117,18 +114,3 @@ def test_one_key_s_rate_limit_does_not_touch_another_or_health(start_server):
     assert server.http.get("/healthz", headers=ana).is_success
     metrics = server.http.get("/metrics", headers=bo).text
     assert 'manyhop_refusals_total{reason="rate_limited"} 1.0' in metrics
-
-
-@settings(derandomize=True, max_examples=50, deadline=None)
-@given(st.integers(1, 20), st.lists(st.floats(0, 30), max_size=100))
-def test_the_bucket_admits_a_burst_and_then_its_rate(per_minute, gaps):
-    now, admitted = 0.0, 0
-    limiter = RateLimiter(per_minute, lambda: now)
-    for gap in gaps:
-        now += gap
-        try:
-            limiter.admit("ana")
-            admitted += 1
-        except RateLimited:
-            assert gap < 60 / per_minute + 1e-6
-    assert min(len(gaps), per_minute) <= admitted <= per_minute * (1 + now / 60) + 1e-6
