@@ -1,0 +1,85 @@
+"""What takes a process of its own: start-up, evaluation and training."""
+
+import asyncio
+import sys
+from collections.abc import AsyncIterator
+from functools import partial
+
+from benchmarks.timings import inputs
+from benchmarks.timings.answering import model_calls
+from benchmarks.timings.floors import replay
+from benchmarks.timings.measuring import FLOOR, Row, in_turns, timed
+from benchmarks.timings.rig import BARE, MANYHOP, SIZES, Rig, run
+from manyhop.client.types import Query
+from manyhop.engine.access import OPERATOR
+
+_QUESTIONS, _EXAMPLES = 2, 8
+
+
+async def start_up(rig: Rig) -> AsyncIterator[Row]:
+    cases = {
+        FLOOR: partial(run, sys.executable, "-c", "import typer"),
+        "command": partial(run, *MANYHOP, "--help"),
+    }
+    yield Row("start: help", "", await in_turns(cases, 3))
+    for size in SIZES:
+        question, _ = inputs.questions(await rig.firm(size))["look-up"]
+        asking = (await rig.engine()).coordinator.answer(
+            Query(query=question, collection=size), OPERATOR
+        )
+        _, calls = await model_calls(rig, asking)
+        cases = {
+            FLOOR: partial(run, *BARE, "load", "embedder", "verifier", "planner"),
+            "command": partial(run, *MANYHOP, "ask", question, "--collection", size),
+        }
+        seconds = await in_turns(cases, 1)
+        seconds[FLOOR] += await timed(replay(calls))
+        yield Row("start: ask, no service", size, seconds)
+    pipe, silent = asyncio.subprocess.PIPE, asyncio.subprocess.DEVNULL
+    bare = await asyncio.create_subprocess_exec(*BARE, "serve", stdout=pipe, stderr=silent)
+    floor_s = await timed(bare.stdout.readuntil(b"ready\n"))
+    await bare.wait()
+    await rig.service()
+    yield Row("start: serve", "", {FLOOR: floor_s, "command": rig.service_start_s})
+
+
+async def evaluation(rig: Rig) -> AsyncIterator[Row]:
+    engine, client = await rig.engine(), await rig.client()
+    some = await rig.firm("small")
+    for size, times in SIZES.items():
+        asked = [
+            {"id": p.name, "question": f"Who leads {p.name}?", "answers": [p.lead]}
+            for p in some[: _QUESTIONS * times]
+        ]
+        file = inputs.write_lines(rig.folder / f"{size}-questions.jsonl", asked)
+
+        async def answer_all(asked: list[dict] = asked) -> None:
+            for case in asked:
+                query = Query(query=case["question"], collection="small")
+                await engine.coordinator.answer(query, OPERATOR)
+
+        out = rig.folder / f"{size}-results"
+        cases = {
+            FLOOR: answer_all,
+            "command": partial(run, *MANYHOP, "eval", file, "--collection=small", "--out", out),
+            "batch": partial(client.evaluate, asked, collection="small", wait=True),
+        }
+        yield Row("evaluation", size, await in_turns(cases, 1))
+
+
+async def training(rig: Rig) -> AsyncIterator[Row]:
+    for size, times in SIZES.items():
+        examples = [
+            {
+                "question": f"Where was the leader of {p.name} born?",
+                "plan": f"person Who leads {p.name}?\nplace Where was #1 born?",
+            }
+            for p in inputs.projects(_EXAMPLES * times, seed=0)
+        ]
+        file = inputs.write_lines(rig.folder / f"{size}-plans.jsonl", examples)
+        out = rig.folder / f"{size}-adapter"
+        cases = {
+            FLOOR: partial(run, *BARE, "train", file, f"{out}-bare"),
+            "command": partial(run, *MANYHOP, "train", "sft", file, "--held-out=0", "--out", out),
+        }
+        yield Row("training", size, await in_turns(cases, 1))
