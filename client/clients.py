@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import functools
 import os
+import ssl
 import time
 from collections.abc import AsyncGenerator, Callable, Coroutine, Generator, Iterator
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
@@ -40,6 +41,9 @@ def _connect(
     # Left to httpx, the error would print the key.
     if not (key.isascii() and key.isprintable()):
         raise ClientError("BAD_INPUT", "the API key holds characters that no key has")
+    if url.lower().startswith("http://"):
+        # Reading the certificates takes longer than a search. This context trusts none.
+        options = {"verify": ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)} | options
     try:
         http = kind(base_url=url, timeout=httpx.Timeout(timeout_s, connect=10), **options)
     except httpx.InvalidURL as error:

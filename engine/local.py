@@ -63,8 +63,13 @@ class Engine:
 
     async def warm(self) -> None:
         """Load the models that every question needs, so that no deadline has to cover that."""
-        for model in self._usual_models:
-            await model.loaded()
+        planner, *encoders = self._usual_models
+
+        async def load_encoders() -> None:
+            for model in encoders:
+                await model.loaded()
+
+        await asyncio.gather(planner.loaded(), load_encoders())  # It has a process of its own.
         await self.coordinator.release.load_models(self.coordinator.release.overrides)
 
 

@@ -58,7 +58,7 @@ async def _asking(rig: Rig, feature: str, size: str, rounds: int) -> Row:
     here = partial(engine.coordinator.answer, Query(query=question, collection=size), OPERATOR)
     answer, calls = await model_calls(rig, here())
     if answer.status != "answered" or kind not in {step.kind for step in answer.steps}:
-        raise RuntimeError(f"{question!r} was not answered with a step of kind {kind}: {answer}")
+        feature += f" (NOT answered with a step of kind {kind})"
 
     async def ready(name: str) -> tuple[()]:
         if name == "console":

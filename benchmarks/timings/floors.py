@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from manyhop.engine.models import loading
+from manyhop.engine.models.libraries import hide_torchvision
 from manyhop.engine.settings import Settings, load_settings
 
 _COMPUTING = ("embed", "rerank", "read", "entail", "generate")
@@ -78,6 +79,7 @@ def serve() -> None:
 
 def train(examples: str, out: str) -> None:
     """PEFT and a plain loop, with the model, rank, precision and batches of `train sft`."""
+    hide_torchvision()
     import torch
     from peft import LoraConfig, get_peft_model
     from transformers import AutoModelForCausalLM, AutoTokenizer

@@ -65,7 +65,7 @@ async def ingest(rig: Rig) -> AsyncIterator[Row]:
     quick = {name: cases[name] for name in (FLOOR, "engine", "HTTP")}
     for suffix, (size, times) in itertools.product(inputs.FORMATS, SIZES.items()):
         ready = partial(_new_files, rig, [suffix], _RECORDS * times)
-        yield Row(f"ingest {suffix}", size, await in_turns(quick, 2, ready))
+        yield Row(f"ingest {suffix}", size, await in_turns(quick, 3 if times == 1 else 2, ready))
     for size, times in SIZES.items():
         ready = partial(_new_files, rig, list(inputs.FORMATS), _RECORDS * times)
         yield Row("ingest all formats", size, await in_turns(cases, 1, ready))

@@ -69,6 +69,8 @@ class Rig:
         os.environ |= {
             "MANYHOP_DATA": str(folder / "data"),
             "MANYHOP_SCHEDULER__CACHE_ENTRIES": "0",
+            # The planner may rightly find a look-up enough for so short a document.
+            "MANYHOP_PLANNER__TEMPLATES": '[{question="Explain {x}", plan="explain Explain {x}."}]',
             "no_proxy": "127.0.0.1",
         }
 

@@ -73,7 +73,7 @@ def parse_date(text: str) -> Date | None:
     if parts.get("era", "").upper().startswith("B"):
         parts["year"] = "-" + parts["year"]
     year, month, day = (int(parts[k]) if k in parts else None for k in ("year", "month", "day"))
-    if month not in range(1, 13):
+    if month is None or not 1 <= month <= 12:
         month = day = None
     elif day not in range(1, calendar.monthrange(2000, month)[1] + 1):
         day = None

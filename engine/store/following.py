@@ -6,7 +6,8 @@ from contextlib import suppress
 
 from manyhop.engine.store.job_tables import STORE_IS_DOWN
 
-_PERIOD_S = 0.1
+# A poll's cost grows with the jobs that it asks about, so a few followers get quicker ones.
+_PERIOD_S, _PERIOD_PER_FOLLOWER_S, _LONGEST_PERIOD_S = 0.02, 0.002, 0.1
 
 
 class News:
@@ -32,7 +33,8 @@ class News:
 
     async def _poll(self) -> None:
         while True:
-            await asyncio.sleep(_PERIOD_S)
+            period_s = _PERIOD_S + _PERIOD_PER_FOLLOWER_S * len(self._waiting)
+            await asyncio.sleep(min(period_s, _LONGEST_PERIOD_S))
             waiting, last = dict(self._waiting), {}
             try:
                 last = await asyncio.to_thread(self._positions, {id for id, _ in waiting.values()})

@@ -67,13 +67,17 @@ class Run:
     """One command's settings and output. Results go to `out`; all else goes to `err`."""
 
     def __init__(self, data: Path | None, config: Path | None, as_json: bool) -> None:
-        from manyhop.engine.settings import load_settings
-
-        self.settings: Settings = load_settings(config, data)
+        self._config, self._data = config, data
         self.data_given = data is not None
         self.json = as_json
         self.out = _console(sys.stdout)
         self.err = _console(sys.stderr)
+
+    @functools.cached_property
+    def settings(self) -> "Settings":
+        from manyhop.engine.settings import load_settings
+
+        return load_settings(self._config, self._data)
 
     def require_store(self) -> None:
         """For a command that only reads, and so should not create a mistyped folder."""
@@ -160,6 +164,8 @@ def command(
     def register(function: Callable[..., None]) -> Callable[..., None]:
         def invoke(*, data: Path | None, config: Path | None, as_json: bool, **own: Any) -> None:
             run = Run(data, config, as_json)
+            if config or not own.get("url"):  # A mere client starts sooner without them.
+                run.settings  # noqa: B018
             # Whatever a library prints must not mix with the result.
             with contextlib.redirect_stdout(sys.stderr):
                 function(run, **own)
