@@ -4,7 +4,6 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
 from manyhop.client.evaluation import Case, Comparison, Provenance, Result, Summary
@@ -13,6 +12,7 @@ from manyhop.engine.hashing import digest
 from manyhop.learning.evaluation.report import render
 from manyhop.learning.evaluation.runs import require_same
 from manyhop.learning.evaluation.summary import summarise
+from manyhop.learning.folders import held, json_line, replace_text
 
 _RESULTS = "results.jsonl"
 
@@ -72,42 +72,28 @@ class Folder:
             raise Conflict(f"{self._path}: {error} with another --out, or --restart") from None
         self._provenance = provenance
         self._write_results()
-        self._replace("run.json", provenance.model_dump_json(indent=2))
+        replace_text(self._path / "run.json", provenance.model_dump_json(indent=2))
         for stale in ("summary.json", "report.html"):
             (self._path / stale).unlink(missing_ok=True)
 
     def add(self, result: Result) -> None:
         if self._results.setdefault(result.id, result) is result:
             with (self._path / _RESULTS).open("a", encoding="utf-8") as file:
-                file.write(_line(result))
+                file.write(json_line(result))
 
     def finish(self, comparison: Comparison | None) -> Summary:
         provenance = self._provenance or Provenance(versions={}, settings={}, prompts={})
         summary = summarise(self.results, provenance)
         self._write_results()
-        self._replace("summary.json", summary.model_dump_json(indent=2))
-        self._replace("report.html", render(summary, self.results, comparison))
+        replace_text(self._path / "summary.json", summary.model_dump_json(indent=2))
+        replace_text(self._path / "report.html", render(summary, self.results, comparison))
         return summary
 
     def _write_results(self) -> None:
-        self._replace(_RESULTS, "".join(map(_line, self.results)))
-
-    def _replace(self, name: str, text: str) -> None:
-        partial = self._path / f".{name}.partial"
-        partial.write_text(text, encoding="utf-8")
-        partial.replace(self._path / name)
-
-
-def _line(result: Result) -> str:
-    # In ASCII, since `splitlines` would also break a row at U+2028.
-    return result.model_dump_json(ensure_ascii=True) + "\n"
+        replace_text(self._path / _RESULTS, "".join(map(json_line, self.results)))
 
 
 @contextlib.contextmanager
 def opened(path: Path, cases: Sequence[Case], restart: bool) -> Iterator[Folder]:
-    path.mkdir(parents=True, exist_ok=True)
-    try:
-        with FileLock(path / ".lock", timeout=0):
-            yield Folder(path, cases, restart)
-    except Timeout:
-        raise Conflict(f"another evaluation is writing to {path}") from None
+    with held(path, "evaluation"):
+        yield Folder(path, cases, restart)

@@ -6,13 +6,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
 from manyhop.client.evaluation import Case, Provenance
 from manyhop.engine.errors import BadInput, Conflict
 from manyhop.engine.hashing import digest
 from manyhop.learning.evaluation.runs import require_same
+from manyhop.learning.folders import held, json_line, replace_text
 from manyhop.learning.gym.examples import rows
 from manyhop.learning.gym.tree import RollOut, Shape
 from manyhop.learning.training.inputs import ROLL_OUTS
@@ -73,13 +73,13 @@ class Folder:
                 cause = str(error).partition(";")[0]
                 raise Conflict(f"{self._path}: {cause}; {_ELSEWHERE}") from None
         self._run = _Run(shape=shape, provenance=provenance)
-        self._replace(ROLL_OUTS, "".join(map(_line, self._roll_outs.values())))
-        self._replace(_RUN, self._run.model_dump_json(indent=2))
+        replace_text(self._path / ROLL_OUTS, "".join(map(json_line, self._roll_outs.values())))
+        replace_text(self._path / _RUN, self._run.model_dump_json(indent=2))
 
     def add(self, roll_out: RollOut) -> None:
         if self._roll_outs.setdefault(roll_out.id, roll_out) is roll_out:
             with (self._path / ROLL_OUTS).open("a", encoding="utf-8") as file:
-                file.write(_line(roll_out))
+                file.write(json_line(roll_out))
 
     def finish(self) -> Collected:
         """Writes each trainer's file, in an order that does not depend on the workers'."""
@@ -90,7 +90,7 @@ class Folder:
         counts.update(name for name, _ in made)
         for wanted in counts:
             lines = (json.dumps(row) + "\n" for name, row in made if name == wanted)
-            self._replace(f"{wanted}.jsonl", "".join(lines))
+            replace_text(self._path / f"{wanted}.jsonl", "".join(lines))
         self._run.summary = Collected(
             questions=len(every),
             solved=sum(each.solved for each in every),
@@ -98,24 +98,11 @@ class Folder:
             model_calls=sum(sum(each.calls.values()) for each in every),
             rows=counts,
         )
-        self._replace(_RUN, self._run.model_dump_json(indent=2))
+        replace_text(self._path / _RUN, self._run.model_dump_json(indent=2))
         return self._run.summary
-
-    def _replace(self, name: str, text: str) -> None:
-        partial = self._path / f".{name}.partial"
-        partial.write_text(text, encoding="utf-8")
-        partial.replace(self._path / name)
-
-
-def _line(roll_out: RollOut) -> str:
-    return roll_out.model_dump_json(ensure_ascii=True) + "\n"
 
 
 @contextlib.contextmanager
 def opened(path: Path, restart: bool) -> Iterator[Folder]:
-    path.mkdir(parents=True, exist_ok=True)
-    try:
-        with FileLock(path / ".lock", timeout=0):
-            yield Folder(path, restart)
-    except Timeout:
-        raise Conflict(f"another collection is writing to {path}") from None
+    with held(path, "collection"):
+        yield Folder(path, restart)
