@@ -32,7 +32,7 @@ KNOBS = {
     "reasoning.direct_pairs": Knob(1, 4, 1),
     # Planning and composing
     "planner.complex_threshold": Knob(0.2, 0.8, 0.1),
-    "reasoning.abstain_below": Knob(0.0, 0.3, 0.02),
+    "reasoning.abstain_below": Knob(0.0, 0.6, 0.05),
 }
 
 

@@ -25,6 +25,7 @@ from manyhop.learning.evaluation.harness import Trial
 from manyhop.learning.evaluation.runs import Runs
 from manyhop.learning.evaluation.scoring import mean
 from manyhop.learning.evaluation.summary import compare
+from manyhop.learning.review import gate
 from manyhop.learning.review.review import Review
 
 AUTHOR = "policy search"
@@ -40,6 +41,8 @@ class Tried(BaseModel):
     credit: float
     seconds: float
     objective: float
+    regresses: bool = False
+    """On the tuning half already, by the gate's rule. Such a policy is not put forward."""
 
 
 class Tuning(BaseModel):
@@ -71,7 +74,8 @@ class PolicySearch:
         live = await self._runs.live()
         await self._runs.provenance(suite, live)
         tried, results = await self._search(tuning, live, trials, seed, progress)
-        outcome, best = Tuning(trials=tried), max(tried, key=lambda each: each.objective)
+        outcome = Tuning(trials=tried)
+        best = max((each for each in tried if not each.regresses), key=lambda each: each.objective)
         if changes := {k: v for k, v in best.policy.items() if v != tried[0].policy[k]}:
             progress("Judging on the held-out questions", 0, None)
             reason = (
@@ -111,15 +115,16 @@ class PolicySearch:
         }
         sampler = optuna.samplers.TPESampler(n_startup_trials=5, seed=seed)
         study = optuna.create_study(direction="maximize", sampler=sampler)
-        await self._ask(suite.model_copy(update={"cases": suite.cases[:1]}), live)  # Loads models.
         task, current = "Trying policies", policy_of(live.applied(self._settings))
         progress(task, 0, trials + 1)
+        # A first pass is slower, and would make every other policy look fast.
+        await self._ask(suite, live)
         results = await self._ask(suite, live)
         tried = [self._tried(current, results, results)]
         # The live values need not lie on the grid, so the sampler is told of the nearest that do.
         known = {"params": _on_grid(current), "distributions": space, "value": tried[0].objective}
         study.add_trial(optuna.trial.create_trial(**known))
-        for policy in await self._explored(current):
+        for policy in (*await self._explored(current), _deeper(current, -1), _deeper(current, 1)):
             study.enqueue_trial(_on_grid(policy))
         for n in range(1, trials + 1):
             progress(task, n, trials + 1)
@@ -144,7 +149,14 @@ class PolicySearch:
         )
         credit = mean(map(_credit, results)) or 0.0
         cost = self._settings.evaluation.time_weight * math.log2(seconds / usual_seconds)
-        return Tried(policy=policy, credit=credit, seconds=seconds, objective=credit - cost)
+        regresses = bool(gate.regressions(usual, results, "", self._settings.evaluation))
+        return Tried(
+            policy=policy,
+            credit=credit,
+            seconds=seconds,
+            objective=credit - cost,
+            regresses=regresses,
+        )
 
     async def _explored(self, current: Policy) -> list[Policy]:
         """The policies that did best on users' jobs, which are tried first."""
@@ -179,6 +191,12 @@ class PolicySearch:
 
 def _credit(result: Result) -> float:
     return job_credit(result.credits, result.dimensions["answer_correctness"].score)
+
+
+def _deeper(policy: Policy, notches: int) -> Policy:
+    """Every depth moved together. A few random trials would all land far from a good policy."""
+    steps = {name: knob.step for name, knob in KNOBS.items() if isinstance(knob.step, int)}
+    return policy | {name: policy[name] + notches * step for name, step in steps.items()}
 
 
 def _on_grid(policy: Policy) -> Policy:
