@@ -32,6 +32,11 @@ _AT_SLOT = (
     documents.c.segment == sa.bindparam("at_segment"),
     documents.c.ordinal == sa.bindparam("at_ordinal"),
 )
+_RESTRICTED_COPY = files.select().where(
+    files.c.collection == sa.bindparam("collection"),
+    files.c.digest.between(sa.bindparam("least"), sa.bindparam("most")),
+    files.c.groups != "[]",
+)
 
 
 @contextmanager
@@ -98,9 +103,13 @@ class Change:
     def file(self, column: str, value: str) -> Row | None:
         return self.files(column, [value]).get(value)
 
-    def restricted_copy(self, digest: str) -> Row | None:
-        same = (files.c.collection == self._collection, files.c.digest == digest)
-        return self._connection.execute(files.select().where(*same, files.c.groups != "[]")).first()
+    def restricted_copy(self, starts: Iterable[str]) -> Row | None:
+        """A file with groups whose digest has one of these starts. Ranges use the index."""
+        for start in starts:
+            wanted = {"collection": self._collection, "least": start, "most": start + "f" * 16}
+            if found := self._connection.execute(_RESTRICTED_COPY, wanted).first():
+                return found
+        return None
 
     def add_file(self, **values: Any) -> Row:
         new = {"id": uuid.uuid4().hex, "collection": self._collection, "metadata": "{}"}

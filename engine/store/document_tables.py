@@ -34,7 +34,7 @@ files = sa.Table(
     sa.Column("collection", sa.String, nullable=False),
     sa.Column("name", sa.String),
     sa.Column("origin", sa.String),  # the absolute path; none for an upload
-    sa.Column("digest", sa.String),  # set while the index holds exactly these contents
+    sa.Column("digest", sa.String),  # of the contents that were last indexed whole
     sa.Column("status", sa.String, nullable=False),
     sa.Column("error", sa.Text),
     sa.Column("groups", sa.Text),  # none if never given

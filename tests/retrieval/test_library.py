@@ -74,6 +74,14 @@ async def test_a_moved_folder_holds_the_same_documents(site):
     assert (await site.library.ingest([site.folder / "new"], prune=True)).removed == ("a.md",)
 
 
+async def test_a_copy_of_a_restricted_file_stays_closed_under_other_settings(open_site):
+    await open_site().add({"pay.md": "Salaries."}, groups=["hr"])
+    site = open_site({"documents": {"date_order": "dmy"}})
+    await site.add({"pay.md": "New salaries.", "pay.old.md": "Salaries."})
+    assert await site.ids("salaries", groups=()) == []
+    assert len(await site.ids("salaries", groups=("hr",))) == 2
+
+
 async def test_jsonl_records_keep_their_ids_and_change_one_by_one(any_store_site):
     site = any_store_site
     await site.add({"r.jsonl": {"a#1": "Apples.", "b/2": "Beans.", "c": "Corn."}})

@@ -20,6 +20,7 @@ _LONGEST_NAME = 500
 _PARSING_OPTIONS = {
     "passage_words", "record_words", "passage_tokens", "encodings", "date_order", "decimal_mark",
 }  # fmt: skip
+_FIRST_ENCODINGS = ("utf_8", "utf_16", "utf_32", "cp1252", "gb18030")
 
 
 @dataclass
@@ -30,6 +31,11 @@ class Source:
     origin: str | None
     """None for an upload."""
     digest: str = ""
+    """Of the bytes, followed by one of the settings that shape passages."""
+    mixed_digest: str = ""
+    """The same, as the first release stored it: one digest of both."""
+    marks: tuple[str, ...] = ()
+    """How a stored digest of these bytes starts, whatever the settings were."""
     error: str | None = None
     file_id: str = ""
     unchanged: bool = False
@@ -47,8 +53,17 @@ class Source:
         except OSError as error:
             self.error = f"it cannot be read: {error.strerror}"
         else:
-            digest.update(settings.documents.model_dump_json(include=_PARSING_OPTIONS).encode())
-            self.digest = digest.hexdigest()
+            first = settings.documents.model_copy(update={"encodings": _FIRST_ENCODINGS})
+            options, first_options = (
+                each.model_dump_json(include=_PARSING_OPTIONS).encode()
+                for each in (settings.documents, first)
+            )
+            mixed, first_mixed = digest.copy(), digest.copy()
+            mixed.update(options)
+            first_mixed.update(first_options)
+            self.digest = digest.hexdigest() + hashlib.sha256(options).hexdigest()[:16]
+            self.mixed_digest = mixed.hexdigest()
+            self.marks = (digest.hexdigest(), self.mixed_digest, first_mixed.hexdigest())
 
 
 def as_text(path: object) -> str:
@@ -135,12 +150,14 @@ def claim(
         else:
             file = _for_new_path(change, source, row, groups is None, warnings)
         source.file_id, source.name = file.id, file.name
-        source.unchanged = source.digest == file.digest and file.status == "indexed"
+        is_same = file.digest in (source.digest, source.mixed_digest)
+        source.unchanged = is_same and file.status == "indexed"
         change.relabel(file, groups, metadata, widen=source.unchanged)
         if source.error:
             change.update_file(file.id, status="failed", error=source.error)
-        elif not source.unchanged and (file.status, file.digest) != ("pending", None):
-            change.update_file(file.id, status="pending", error=None, digest=None)
+        elif not source.unchanged and file.status != "pending":
+            # Its digest stays, so that a copy of the old contents is still known for one.
+            change.update_file(file.id, status="pending", error=None)
     return warnings
 
 
@@ -159,7 +176,7 @@ def _for_new_path(
 ) -> Row:
     holder = change.file("name", source.name)
     moved = holder if holder and not (holder.origin and Path(holder.origin).exists()) else None
-    if moved and not deleted and moved.digest == source.digest:
+    if moved and not deleted and (moved.digest or "").startswith(source.marks):
         change.update_file(moved.id, origin=source.origin)
         return moved
     name = next(name for name in _names(source) if not change.file("name", name))
@@ -169,7 +186,7 @@ def _for_new_path(
         change.update_file(deleted.id, name=name, status="pending")
         return change.files("id", [deleted.id])[deleted.id]
     # Renaming, moving or copying a restricted file must not open it.
-    earlier = (change.restricted_copy(source.digest) or moved) if inherit else None
+    earlier = (change.restricted_copy(source.marks) or moved) if inherit else None
     if earlier and earlier.groups not in (None, "[]"):
         warnings.append(
             f"{name} takes the groups of {earlier.name}, which it seems to be a copy of"
