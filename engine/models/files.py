@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -89,7 +90,27 @@ def identity(model: ModelChoice) -> str:
             digest.update((model.adapter.expanduser() / name).read_bytes())
         except OSError as error:
             raise BadInput(f"{model.adapter} is not a LoRA adapter: {error}") from None
+    _require_own_base(model.name, model.adapter.expanduser())
     return f"{model.name}+{digest.hexdigest()[:12]}"
+
+
+def _require_own_base(name: str, adapter: Path) -> None:
+    """PEFT merges an adapter into any model of the same width, which then answers wrongly.
+
+    A folder's name says nothing of its model. A mirror or a quantised copy keeps the name's start.
+    """
+    try:
+        config = json.loads((adapter / "adapter_config.json").read_bytes())
+    except ValueError as error:
+        raise BadInput(f"{adapter} is not a LoRA adapter: {error}") from None
+    base = config.get("base_model_name_or_path") or ""
+    if all(re.fullmatch(r"\w[\w.-]*/[\w.-]+", n) and not Path(n).is_dir() for n in (name, base)):
+        one, other = (re.sub(r"[\W_]", "", n.partition("/")[2]).lower() for n in (name, base))
+        if not (one.startswith(other) or other.startswith(one)):
+            raise BadInput(
+                f"the adapter {adapter} was trained on {base}, not {name}; "
+                f'give that model `name = "{base}"`, or unset its adapter and train a new one'
+            )
 
 
 def converted_folder(model: ModelChoice, task: Task, precision: str, cache: Path | None) -> Path:
