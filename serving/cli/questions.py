@@ -44,6 +44,13 @@ def ask_service(run: Run, client: "Client", query: "Query") -> "Answer":
     return answer_of(event)
 
 
+def _warn_if_empty(run: Run, client: "Client", collection: str) -> None:
+    """A service answers from a mistyped collection as from one that is hidden from the key."""
+    if collection not in (known := client.collections()):
+        others = f"it sees {', '.join(known)}" if known else "it sees none"
+        run.note(f"warning: this caller sees no collection {collection!r}; {others}")
+
+
 @contextlib.asynccontextmanager
 async def _local(run: Run, collection: str) -> AsyncIterator["Engine"]:
     from manyhop.engine.access import OPERATOR
@@ -119,6 +126,8 @@ def ask(
 
         with Client(url, reconnects=5) as client:
             answer = ask_service(run, client, query)
+            if answer.status == "not_found":
+                _warn_if_empty(run, client, collection)
     else:
         answer = asyncio.run(_ask_here(run, query))
     run.emit(answer, result(answer))
@@ -144,6 +153,8 @@ def search(
 
         with Client(url) as client:
             found = client.search(request.query, k=k, collection=collection, filter=wanted)
+            if not found.hits:
+                _warn_if_empty(run, client, collection)
     else:
         found = asyncio.run(_search_here(run, request))
     for warning in found.warnings:

@@ -183,6 +183,17 @@ def test_a_named_folder_goes_before_the_service_in_the_environment(manyhop, film
     assert len(manyhop.json("documents", "list")["documents"]) == 8
 
 
+@pytest.mark.parametrize("command", ["ask", "search"])
+@pytest.mark.parametrize("collection", ["flims", "minutes"])
+def test_a_mistyped_collection_of_a_service_is_named_like_a_hidden_one(
+    manyhop, films, monkeypatch, command, collection
+):
+    monkeypatch.setenv("MANYHOP_API_KEY", films.keys["reader"])
+    code, _, err = manyhop(command, QUESTION, "--url", films.url, "--collection", collection)
+    assert code == 0
+    assert f"sees no collection '{collection}'; it sees default\n" in err
+
+
 def test_serve_ingests_first_and_one_bad_file_does_not_stop_it(manyhop, tmp_path, monkeypatch):
     def serve(settings, host, port, address, progress):
         with served(settings) as without_ray:
