@@ -25,9 +25,9 @@ def calculate(expression: str) -> Decimal:
         result = _value(ast.parse(expression.strip(), mode="eval").body)
     except (SyntaxError, ArithmeticError, MemoryError, RecursionError) as error:
         raise ValueError(f"cannot calculate {expression!r}") from error
-    if not result.is_finite() or result.adjusted() > 20:
+    if not result.is_finite() or abs(result) >= 10**21:
         raise ValueError(f"the result of {expression!r} is too large")
-    return result
+    return result or Decimal(0)  # A zero keeps its sign and exponent otherwise.
 
 
 def _value(node: ast.expr) -> Decimal:

@@ -149,6 +149,7 @@ EXPRESSIONS = st.recursive(
 @fuzzing()
 @given(EXPRESSIONS)
 @example(("5 # + 2", None))
+@example(("0 / (1 / 3)", 0))
 def test_arithmetic_agrees_with_fractions(case):
     expression, value = case
     if value is None:
