@@ -24,6 +24,8 @@ _FAULTS: dict[str, ErrorType] = {
 }
 # What is left of the confidence when the passage is about something else: below any threshold.
 _VETO = 0.05
+# Features that only the first release had. Its weights were fitted to another reader's scores.
+_RETIRED = {"consistency.close_contradiction", "consistency.denies", "consistency.opposes"}
 
 Branch = Literal["lookup", "direct", "premise"]
 
@@ -69,9 +71,15 @@ class Weights(Record):
 @lru_cache(maxsize=4)
 def load_weights(path: Path | None) -> Weights:
     try:
-        return Weights.model_validate_json((path or SHIPPED).read_bytes())
+        weights = Weights.model_validate_json((path or SHIPPED).read_bytes())
     except (OSError, ValidationError) as error:
         raise BadInput(f"{path} does not hold weights from `manyhop train verifier`") from error
+    if any(head.weights.keys() & _RETIRED for head in weights.heads.values()):
+        raise BadInput(
+            f"{path} was fitted by an earlier manyhop; "
+            "unset reasoning.verifier, and run `manyhop train verifier` again"
+        )
+    return weights
 
 
 class Verdict(NamedTuple):

@@ -16,8 +16,10 @@ from alembic.config import Config
 
 from manyhop.engine.access import OPERATOR, Scope
 from manyhop.engine.coordination.journal import replay
+from manyhop.engine.errors import BadInput
 from manyhop.engine.local import open_engine
 from manyhop.engine.store import migrations
+from manyhop.engine.verification.model import load_weights
 from tests.conftest import served
 from tests.service.scripted import Models, question
 
@@ -101,3 +103,10 @@ async def test_the_first_releases_vectors_tables_and_groups_are_kept(first_relea
         await engine.library.ingest([renamed])
         groups = {each.id: each.groups for each in await engine.library.documents(OPERATOR)}
         assert groups["wages.md"] == groups["pay.md"] == ("hr",)
+
+
+def test_the_first_releases_verifier_weights_are_refused_with_the_remedy(tmp_path):
+    premise = {"bias": -2, "weights": {"consistency.denies": 1.5, "logic.answered": -1}}
+    (path := tmp_path / "weights.json").write_text(json.dumps({"heads": {"premise": premise}}))
+    with pytest.raises(BadInput, match="run `manyhop train verifier` again"):
+        load_weights(path)
