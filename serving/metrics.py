@@ -7,6 +7,7 @@ replica at the time of the scrape.
 import asyncio
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -43,7 +44,8 @@ class Refusals:
     async def _flush_later(self) -> None:
         await asyncio.sleep(_FLUSH_AFTER_S)
         self._timer = None
-        await self.flush()
+        with suppress(RuntimeError):  # A replica that is exiting has no threads left.
+            await self.flush()
 
     async def flush(self) -> None:
         while self._pending:

@@ -7,6 +7,7 @@ second it adds what it admitted to a total there, and learns from that what the 
 import asyncio
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import sqlalchemy as sa
@@ -61,7 +62,8 @@ class RateLimiter:
     async def _share_later(self, name: str) -> None:
         try:
             await asyncio.sleep(_SHARE_AFTER_S)
-            await self.share(name)
+            with suppress(RuntimeError):  # A replica that is exiting has no threads left.
+                await self.share(name)
         finally:
             del self._sharing[name]
 

@@ -1,10 +1,13 @@
+import asyncio
 from contextlib import suppress
+from unittest.mock import Mock
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from manyhop.engine.store.jobs import JobStore
 from manyhop.serving.errors import RateLimited
+from manyhop.serving.metrics import Refusals
 from manyhop.serving.rates import RateLimiter
 
 
@@ -49,3 +52,17 @@ async def test_replicas_share_one_limit(database):
 
 async def test_requests_long_ago_at_other_replicas_cost_nothing_now(database):
     assert await admitted_by_three(database, range(0, 600, 60), 19) == 10 * 3 * 19
+
+
+def test_counts_that_come_due_as_a_replica_exits_raise_nothing(monkeypatch):
+    monkeypatch.setattr("manyhop.serving.rates._SHARE_AFTER_S", 0)
+    monkeypatch.setattr("manyhop.serving.metrics._FLUSH_AFTER_S", 0)
+
+    async def exiting():
+        await asyncio.get_running_loop().shutdown_default_executor()
+        store = Mock()
+        RateLimiter(10, store).admit("ana")
+        Refusals(store).count("NOT_FOUND")
+        return await asyncio.gather(*asyncio.all_tasks() - {asyncio.current_task()})
+
+    assert asyncio.run(exiting()) == [None, None]
