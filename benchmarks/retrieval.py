@@ -33,8 +33,10 @@ from manyhop.engine.models.loading import load_embedder
 from manyhop.engine.retrieval.index import Index, open_index
 from manyhop.engine.retrieval.keywords import SCHEMA
 from manyhop.engine.retrieval.library import Library
+from manyhop.engine.retrieval.search import keyword_depth
 from manyhop.engine.retrieval.shard import Shard
 from manyhop.engine.retrieval.terms import terms
+from manyhop.engine.retrieval.vectors import probed_share
 from manyhop.engine.retrieval.view import Served
 from manyhop.engine.settings import Settings, load_settings
 from manyhop.engine.store.database import open_database
@@ -42,8 +44,8 @@ from manyhop.engine.store.database import open_database
 QUERIES = 1000
 BLOCK = 100
 """Queries that one kind of call gets in a row."""
-DEPTH = 30
-"""What one search asks of FAISS and of BM25."""
+DEPTH, KEYWORD_DEPTH = 30, keyword_depth(10)
+"""What a search for ten passages asks of FAISS, and of BM25."""
 
 
 def cpu_s() -> float:
@@ -88,7 +90,14 @@ class Bare:
     """The same FAISS and tantivy indexes, called directly. No scope, fusion or passages."""
 
     def __init__(self, served: list[Served], vectors: dict[str, Any]) -> None:
-        self._pairs = [(one.vectors.index, one.segment.keywords.searcher) for one in served]
+        self._segments = []
+        share = probed_share([one.entry.live for one in served])
+        for one in served:
+            index, options = one.vectors.index, None
+            if len(served) > 1 and one.vectors.has_means:
+                # As many lists in all as the retriever probes.
+                options = faiss.SearchParametersIVF(nprobe=round(index.nprobe * share))
+            self._segments.append((index, options, one.segment.keywords.searcher))
         self._vectors = vectors
 
     @staticmethod
@@ -101,16 +110,16 @@ class Bare:
     async def search(self, text: str) -> None:
         """From the query's text and vector to each library's row numbers."""
         query = self.query(text)
-        for index, searcher in self._pairs:
-            index.search(self._vectors[text][None], DEPTH)
-            hits = searcher.search(query, DEPTH, count=False).hits
+        for index, options, searcher in self._segments:
+            index.search(self._vectors[text][None], DEPTH, params=options)
+            hits = searcher.search(query, KEYWORD_DEPTH, count=False).hits
             searcher.fast_field_values("row", [address for _, address in hits])
 
     async def calls(self, text: str, query: Query) -> None:
         """The two search calls alone, on a query that was built beforehand."""
-        for index, searcher in self._pairs:
-            index.search(self._vectors[text][None], DEPTH)
-            searcher.search(query, DEPTH, count=False)
+        for index, options, searcher in self._segments:
+            index.search(self._vectors[text][None], DEPTH, params=options)
+            searcher.search(query, KEYWORD_DEPTH, count=False)
 
 
 async def search(folder: Path, passages: int) -> dict[str, Any]:
@@ -152,6 +161,7 @@ async def search(folder: Path, passages: int) -> dict[str, Any]:
     medians = {kind: median_ms(spent) for kind, spent in times.items()}
     return {
         "segments": len(served),
+        "probes": [getattr(one.vectors.index, "nprobe", None) for one in served],
         "recall_at_10": round(float(np.mean(shares)), 3),
         **{f"{kind}_ms": median for kind, median in medians.items()},
         "ratio_to_bare": round(medians["search"] / medians["bare"], 2),

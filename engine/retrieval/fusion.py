@@ -24,7 +24,7 @@ class Hits(NamedTuple):
 class Fusion(NamedTuple):
     k: int
     depth: int
-    """How many hits of each search compete."""
+    """How many dense hits compete. Of those found by keywords alone, k do."""
     rows_per_document: int
     dense_weight: float
 
@@ -57,7 +57,8 @@ def fuse(hits: Hits, fusion: Fusion) -> list[tuple[int, float]]:
 
     # Sorts are stable, so ties go by id, however the passages are sharded.
     order = sorted(range(len(ids)), key=ids.__getitem__)
-    by_keyword = leaders([n for n in order if keyword[n] > 0], keyword.__getitem__, depth)
+    # A cosine below the leaders' adds nothing, so hits of keywords alone keep their order.
+    by_keyword = leaders([n for n in order if keyword[n] > 0], keyword.__getitem__, k)
     by_dense = leaders([n for n in order if n in dense], dense.__getitem__, depth)
     top_keyword = keyword[by_keyword[0]] if by_keyword else 1.0
     # Cosines of one model lie in a narrow band, so the band of the leaders is the scale.

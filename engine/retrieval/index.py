@@ -22,7 +22,7 @@ from manyhop.engine.retrieval.links import linked_ids
 from manyhop.engine.retrieval.lookups import as_keys
 from manyhop.engine.retrieval.manifest import EmbedderLabel, Manifest
 from manyhop.engine.retrieval.names.finding import Match, Scan, aliases
-from manyhop.engine.retrieval.protocol import Catalog, Found, Name, TableSchema
+from manyhop.engine.retrieval.protocol import Candidate, Catalog, Found, Name, TableSchema
 from manyhop.engine.retrieval.search import Search
 from manyhop.engine.retrieval.shard import Shard, ShardHandle
 from manyhop.engine.retrieval.terms import terms, token_terms
@@ -110,17 +110,11 @@ class Index:
         gone = await self._gone(inquiry, (hit.id for hit in best))
         rarest = idf(0, facts.passages)
         return Found(
-            candidates=[
-                {
-                    "passage": _parse(hit.json),
-                    "score": hit.score,
-                    "dense": hit.dense,
-                    "keyword": hit.keyword or None,
-                    "titled": hit.title is not None,
-                }
-                for hit in best
-                if hit.id not in gone
-            ],
+            candidates=tuple(
+                Candidate(_parse(json), score, dense, keyword or None, title is not None)
+                for id, json, keyword, dense, _, title, score in best
+                if id not in gone
+            ),
             names=_names(matches, inquiry, gone),
             rarity={term: idfs.get(term, rarest) / rarest for term in scan.terms},
             corrections=corrections,

@@ -1,7 +1,9 @@
 """How the engine reaches the index. Nothing outside the scope is ever returned."""
 
 from collections.abc import Sequence
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
+
+from pydantic import SkipValidation
 
 from manyhop.engine.access import Scope
 from manyhop.engine.documents.types import Column, Passage, Table
@@ -28,7 +30,9 @@ class Name(Record):
     aliases: tuple[Alias, ...] = ()
 
 
-class Candidate(Record):
+class Candidate(NamedTuple):
+    """Not a `Record`: it is never stored, and validating it slows a search."""
+
     passage: Passage
     score: float
     """Fused; comparable only within one search."""
@@ -39,7 +43,7 @@ class Candidate(Record):
 
 
 class Found(Record):
-    candidates: tuple[Candidate, ...]
+    candidates: SkipValidation[tuple[Candidate, ...]]
     """Best first."""
     names: tuple[Name, ...] = ()
     """The longest names in the query. Their aliases were searched too."""

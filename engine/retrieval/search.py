@@ -18,13 +18,18 @@ from manyhop.engine.retrieval.keywords import within
 from manyhop.engine.retrieval.lookups import titled_rows
 from manyhop.engine.retrieval.segment import Keys, Segment
 from manyhop.engine.retrieval.shard import Request
-from manyhop.engine.retrieval.vectors import Matrix, Ranking, Rows
+from manyhop.engine.retrieval.vectors import Matrix, Ranking, Rows, share_probes
 from manyhop.engine.retrieval.view import Sight
 
 _DIGITS = 6
 """Scores are rounded, so that the order of a sum cannot break a tie."""
 _TABLES_SET_ASIDE = 4
 """How often a search is repeated without the tables that filled it."""
+
+
+def keyword_depth(k: int) -> int:
+    """The segments' own keyword scores only approximate the collection's, hence the margin."""
+    return k + max(8, k // 2)
 
 
 class Hit(NamedTuple):
@@ -50,9 +55,8 @@ class Search(Request[list[Hit]]):
 
     def run(self, sights: list[Sight]) -> list[Hit]:
         sights = [sight for sight in sights if not sight.empty]
-        # The segments' own keyword scores only approximate the collection's, hence the margin.
-        by_keyword = self._best(sights, self._keyword, self.fusion.depth * 3 // 2)
-        by_dense = self._best(sights, self._dense, self.fusion.depth)
+        by_keyword = self._best(sights, self._keyword, keyword_depth(self.fusion.k))
+        by_dense = self._dense(sights)
         hits = Hits([], [], [], {}, {})
         segments: list[Segment] = []
         rows: list[int] = []
@@ -107,8 +111,16 @@ class Search(Request[list[Hit]]):
     def _keyword(self, sight: Sight, depth: int) -> Ranking:
         return sight.keyword_search(sight.segment.keywords.query(self.bm25.weights), depth)
 
-    def _dense(self, sight: Sight, depth: int) -> Ranking:
-        return ([], []) if self.vector is None else sight.dense_search(self.vector, depth)
+    def _dense(self, sights: list[Sight]) -> list[list[int]]:
+        if (vector := self.vector) is None:
+            return [[] for _ in sights]
+        probes = share_probes([sight.selection for sight in sights if sight.selection], vector)
+
+        def search(sight: Sight, depth: int) -> Ranking:
+            rows = sight.selection
+            return rows.search(vector, depth, probes.get(rows)) if rows else ([], [])
+
+        return self._best(sights, search, self.fusion.depth)
 
     def _best(
         self, sights: list[Sight], search: Callable[[Sight, int], Ranking], depth: int

@@ -2,6 +2,7 @@
 
 import math
 import threading
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -47,12 +48,20 @@ def _inverted_file(matrix: Matrix, rows: Rows) -> Any:
     index.train(matrix[sample[: 40 * lists]])
     index.add(matrix)
     index.make_direct_map()
+    homes = faiss.vector_to_array(index.direct_map.array) >> 32
+    # A query's product with a list's mean is its mean cosine with the list. FAISS's own centroids
+    # are scaled to length 1, which overrates loose lists by more than a model's cosines vary.
+    means = np.zeros((lists, index.d), np.float32)
+    filed = homes[rows]
+    for home in np.unique(filed).tolist():
+        means[home] = matrix[rows[filed == home]].mean(axis=0)
+    index.quantizer.reset()
+    index.quantizer.add(means)
     # How many lists a search must probe depends on the data, so it is measured on the data.
     queries = matrix[sample[-100:]]
     _, exact = faiss.knn(queries, matrix, 11, faiss.METRIC_INNER_PRODUCT)
-    _, homes = index.quantizer.search(matrix[exact[:, 1:].ravel()], 1)
     _, order = index.quantizer.search(queries, lists)
-    needed = np.take_along_axis(order.argsort(axis=1), homes.reshape(len(queries), -1), axis=1) + 1
+    needed = np.take_along_axis(order.argsort(axis=1), homes[exact[:, 1:]], axis=1) + 1
     index.nprobe = math.ceil(max(np.quantile(needed, _TARGET_RECALL), lists * _LEAST_PROBED))
     return index
 
@@ -73,6 +82,7 @@ class Vectors:
         self._starts = _starts_of_codes(self.index, self._bytes)
         if self._starts is not None:
             self._codes = sliding_window_view(self._bytes, self.index.code_size)
+        self.has_means = _has_means(self.index)
         self.any, self.all = bool(self.embedded.any()), bool(self.embedded.all())
         self.on_gpu = None
         if gpu and faiss.get_num_gpus():
@@ -90,6 +100,13 @@ class Vectors:
             stored = self._codes[self._starts[rows]].view(np.float16)
         scores: NDArray[np.float64] = stored.astype(float) @ query
         return scores
+
+
+def _has_means(index: Any) -> bool:
+    """Earlier releases kept centroids of length 1, whose scores do not compare with means'."""
+    if not isinstance(index, faiss.IndexIVF):
+        return False
+    return bool(np.linalg.norm(index.quantizer.reconstruct_n(), axis=1).min() < 0.999)
 
 
 def _starts_of_codes(index: Any, file: NDArray[np.uint8]) -> Rows | None:
@@ -113,22 +130,38 @@ class Selection:
         self._allowed = allowed & vectors.embedded
         self._count = int(np.count_nonzero(self._allowed))
         self._few: Rows | None = None
-        self._options = None
+        self._selector = self._options = None
+        self._probes = 0
+        self.shares_probes = False
         if self._count < max(1, min(_EXACT_BELOW, len(allowed) // 2)):
             self._few = np.flatnonzero(self._allowed)
-        elif self._count < len(allowed):
+            return
+        if self._count < len(allowed):
             # FAISS does not own the bitmap.
             self._bitmap = np.packbits(self._allowed, bitorder="little")
-            index, selector = vectors.index, faiss.IDSelectorBitmap(self._bitmap)
-            if isinstance(index, faiss.IndexIVF):
-                probes = min(math.ceil(index.nprobe * len(allowed) / self._count), index.nlist)
-                self._options = faiss.SearchParametersIVF(sel=selector, nprobe=probes)
-            else:
-                self._options = faiss.SearchParameters(sel=selector)
+            self._selector = faiss.IDSelectorBitmap(self._bitmap)
+            self._options = faiss.SearchParameters(sel=self._selector)
+        if isinstance(index := vectors.index, faiss.IndexIVF):
+            self._probes = min(math.ceil(index.nprobe * len(allowed) / self._count), index.nlist)
+            self._options = self._probing(self._probes)
+            self.shares_probes = vectors.has_means and vectors.on_gpu is None
 
-    def search(self, query: Matrix, depth: int) -> Ranking:
+    def __len__(self) -> int:
+        return self._count
+
+    def _probing(self, probes: int) -> Any:
+        options = faiss.SearchParametersIVF()
+        options.sel, options.nprobe = self._selector, probes
+        return options
+
+    def list_scores(self, query: Matrix) -> Matrix:
+        """Of the lists that a search of this segment alone would probe."""
+        scores: Matrix = self._vectors.index.quantizer.search(query[None], self._probes)[0][0]
+        return scores
+
+    def search(self, query: Matrix, depth: int, probes: int | None = None) -> Ranking:
         vectors, count = self._vectors, self._count
-        if count == 0:
+        if count == 0 or probes == 0:
             return [], []
         if self._few is not None:
             scores = vectors.take(self._few) @ query
@@ -141,7 +174,8 @@ class Selection:
                 rows, found = self._checked(*vectors.on_gpu.search(query[None], reach))
             if len(rows) >= min(depth, count):
                 return rows[:depth], found[:depth]
-        return self._checked(*vectors.index.search(query[None], depth, params=self._options))
+        options = self._options if probes is None else self._probing(probes)
+        return self._checked(*vectors.index.search(query[None], depth, params=options))
 
     def _checked(self, scores: Matrix, rows: Rows) -> Ranking:
         """FAISS pads its one line of results with -1."""
@@ -149,3 +183,23 @@ class Selection:
             return rows.tolist()[0], scores.tolist()[0]
         keep = (rows >= 0) & self._allowed[rows]
         return rows[keep].tolist(), scores[keep].tolist()
+
+
+def probed_share(sizes: Sequence[int]) -> float:
+    """The share of several segments' probes that keeps about the recall of one segment."""
+    return math.pow(max(sizes) / sum(sizes), 1 / 8)
+
+
+def share_probes(selections: Sequence[Selection], query: Matrix) -> dict[Selection, int]:
+    """How many lists each of several inverted files should probe.
+
+    The best hits of many segments are nearer than those of one, so only the nearest of all their
+    lists are probed. A segment that holds the query's subject keeps its full number.
+    """
+    sharing = [selection for selection in selections if selection.shares_probes]
+    if len(sharing) < 2:
+        return {}
+    scores = [selection.list_scores(query) for selection in sharing]
+    ranked = np.sort(np.concatenate(scores))
+    least = ranked[-math.ceil(probed_share([len(one) for one in sharing]) * len(ranked))]
+    return {one: int((own >= least).sum()) for one, own in zip(sharing, scores, strict=True)}

@@ -14,7 +14,7 @@ from manyhop.engine.retrieval.identity import in_scope
 from manyhop.engine.retrieval.keywords import within
 from manyhop.engine.retrieval.manifest import SegmentEntry
 from manyhop.engine.retrieval.segment import Segment
-from manyhop.engine.retrieval.vectors import Mask, Matrix, Ranking, Selection, Vectors
+from manyhop.engine.retrieval.vectors import Mask, Ranking, Selection, Vectors
 from manyhop.engine.store.documents import Slot
 
 _SCOPES_KEPT = 64
@@ -40,11 +40,8 @@ class Sight:
         return Sight(self.segment, self.vectors, remaining)
 
     @cached_property
-    def _selection(self) -> Selection | None:
+    def selection(self) -> Selection | None:
         return Selection(self.vectors, self.rows) if self.vectors else None
-
-    def dense_search(self, query: Matrix, depth: int) -> Ranking:
-        return self._selection.search(query, depth) if self._selection else ([], [])
 
     def keyword_search(self, query: Query, depth: int) -> Ranking:
         keywords = self.segment.keywords

@@ -12,7 +12,7 @@ from manyhop.engine.errors import NotFound, Unavailable
 from manyhop.engine.retrieval.index import Index
 from manyhop.engine.retrieval.shard import Shard
 from manyhop.engine.retrieval.terms import terms
-from manyhop.engine.retrieval.vectors import Selection, Vectors, write_vectors
+from manyhop.engine.retrieval.vectors import Selection, Vectors, share_probes, write_vectors
 
 
 def random_records(count, seed=0):
@@ -256,6 +256,69 @@ def test_approximate_search_agrees_with_exact_under_any_filter(large, every):
     vectors = Vectors(folder, gpu=False)
     assert vectors.index.nprobe < vectors.index.nlist / 2
     assert recall(vectors, matrix, queries, np.arange(len(matrix)) % every == 0) >= 0.95
+
+
+def test_lists_are_ranked_by_their_mean_cosine_with_the_query(large):
+    folder, matrix, queries = large
+    index = Vectors(folder, gpu=False).index
+    homes = faiss.vector_to_array(index.direct_map.array) >> 32
+    (scores,), (lists,) = index.quantizer.search(queries[:1], 5)
+    means = [(matrix[homes == home] @ queries[0]).mean() for home in lists]
+    assert scores == pytest.approx(means, abs=1e-5)
+
+
+def selection(folder, matrix, allowed):
+    folder.mkdir()
+    write_vectors(folder, matrix, exact_passages=1000)
+    return Selection(Vectors(folder, gpu=False), allowed)
+
+
+@pytest.mark.parametrize("every", [1, 3])
+@pytest.mark.parametrize("by_subject", [False, True])
+def test_segments_probe_fewer_lists_together_and_keep_their_recall(
+    large, tmp_path, every, by_subject
+):
+    _, matrix, queries = large
+    matrix = matrix[matrix[:, 0].argsort()] if by_subject else matrix
+    allowed = np.arange(4000) % every > 0 if every > 1 else np.ones(4000, bool)
+    parts = [selection(tmp_path / str(n), matrix[n : n + 4000], allowed) for n in (0, 4000)]
+    shares = []
+    for query in queries:
+        probes = share_probes(parts, query)
+        assert sum(probes.values()) < sum(len(part.list_scores(query)) for part in parts)
+        found = [np.array(part.search(query, 10, probes[part])[0], int) for part in parts]
+        assert all(allowed[rows].all() for rows in found)
+        exact = np.argsort(-np.where(np.tile(allowed, 2), matrix @ query, -2))[:10]
+        shares.append(np.isin(exact, [*found[0], *(found[1] + 4000)]).mean())
+    assert np.mean(shares) >= 0.95
+
+
+def test_a_segment_of_an_earlier_release_keeps_its_own_probes(large, tmp_path):
+    folder, matrix, queries = large
+    index = faiss.index_factory(24, "IVF20,SQfp16", faiss.METRIC_INNER_PRODUCT)
+    index.train(matrix)
+    index.add(matrix)
+    index.make_direct_map()
+    faiss.write_index(index, str(tmp_path / "vectors.faiss"))
+    np.save(tmp_path / "embedded.npy", everything := np.ones(len(matrix), bool))
+    old, *new = (Selection(Vectors(f, gpu=False), everything) for f in (tmp_path, folder, folder))
+    assert list(share_probes([old, *new], queries[0])) == new
+
+
+async def test_several_inverted_files_hide_what_a_key_may_not_see(open_site):
+    records, queries = random_records(3300)
+    site = open_site({"index": {"segment_passages": 1100, "exact_passages": 1000}})
+    await site.add({"all.jsonl": records})
+    assert [entry.passages for entry in site.manifest.segments] == [1100] * 3
+    await site.add({"hidden.jsonl": {"hidden": queries[0]}}, groups=["x"])
+    await site.library.delete("r7")
+    for id, query in (("hidden", queries[0]), ("r7", records["r7"][1])):
+        found = await site.index.search(query, Scope(), 10)
+        assert len(found.candidates) == 10
+        assert id not in [c.passage.document_id for c in found.candidates]
+    for id in ("r8", "r1500", "r3000"):
+        best, *_ = (await site.index.search(records[id][1], Scope(), 10)).candidates
+        assert (best.passage.document_id, best.score) == (id, pytest.approx(1))
 
 
 def test_cosines_of_an_inverted_file_are_those_of_its_vectors(large):
