@@ -6,7 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from manyhop.engine.errors import BadInput
 from manyhop.engine.reasoning.planning.grammar import grammar, parse_plan
+from manyhop.learning.sets import read_set, rows
+from manyhop.learning.verifier.gold import labelled_set
 
 ROOT = Path(__file__).parents[2] / "learning" / "corpora"
 CORPORA = sorted(path.parent for path in ROOT.glob("*/questions.jsonl"))
@@ -63,3 +66,50 @@ def test_plans_parse_and_step_answers_occur_in_their_files(corpus):
                 assert name in texts, row["id"]
             else:
                 assert answer in texts[name], row["id"]
+
+
+def test_every_set_says_that_it_is_invented_and_bears_out_its_labels():
+    paths = sorted(ROOT.glob("*.set"))
+    assert paths
+    for path in paths:
+        heading = path.read_text(encoding="utf-8").partition("\n")[0]
+        assert "invented" in heading and "model-labelled" in heading, path.name
+        assert read_set(path).questions, path.name
+
+
+SET = """Invented.
+=== hire.md
+The spare crane is hired at £90 a day. The purchase was rejected.
+? false text Why did we buy a crane? -> - {purchase was rejected}
+=== fleet.md
+Bertha is the spare crane. She lifts 12 tonnes.
+? hop What can the hired crane lift? => name Which crane is hired? -> The spare crane @hire.md \
+= Bertha @fleet.md ;; number What can #1 lift? -> 12 tonnes ~ 12
+"""
+
+
+def test_a_set_gives_rows_and_resolved_facts(tmp_path):
+    (path := tmp_path / "yard.set").write_text(SET, encoding="utf-8")
+    denied, chain = rows("yard", read_set(path))
+    assert (denied["status"], denied["sources"]) == ("false_premise", ["hire.md"])
+    assert (chain["answers"], chain["sources"]) == (["12 tonnes", "12"], ["hire.md", "fleet.md"])
+    gold = labelled_set(path).questions[1]
+    assert [fact.text for fact in (*gold.facts, *gold.side_facts)] == [
+        "Which crane is hired?",
+        "What can Bertha lift?",
+        "Which crane is the spare crane?",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("-> 12 tonnes", "-> 15 tonnes", "line 7: fleet.md does not say '15 tonnes'"),
+        (" {purchase was rejected}", "", "line 4: `false` needs"),
+        ("=== hire.md", "=== ../hire.md", "not a plain file name"),
+    ],
+)
+def test_a_label_that_the_documents_do_not_bear_out_is_refused(tmp_path, old, new, message):
+    (path := tmp_path / "yard.set").write_text(SET.replace(old, new), encoding="utf-8")
+    with pytest.raises(BadInput, match=message):
+        read_set(path)
