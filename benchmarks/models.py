@@ -18,7 +18,7 @@ import numpy as np
 import psutil
 
 from manyhop.engine.models.encoders import EncoderEmbedder, EncoderVerifier
-from manyhop.engine.models.loading import chosen_reader, load_embedder, load_planner, load_verifier
+from manyhop.engine.models.loading import chosen_encoder, load_embedder, load_planner, load_verifier
 from manyhop.engine.models.protocols import Generation
 from manyhop.engine.models.runtimes import TorchRuntime
 from manyhop.engine.reasoning.planning.grammar import grammar, planner_prompt
@@ -42,9 +42,9 @@ def in_torch(settings: Settings) -> tuple[EncoderEmbedder, EncoderVerifier]:
         models.embedder, TorchRuntime(models.embedder, models.embedder.pooling, "cpu")
     ), EncoderVerifier(
         models,
-        TorchRuntime(models.reranker, "classify", "cpu"),
-        TorchRuntime(chosen_reader(models), "read", "cpu"),
-        TorchRuntime(models.entailment, "classify", "cpu"),
+        TorchRuntime(chosen_encoder(models, "reranker"), "classify", "cpu"),
+        TorchRuntime(chosen_encoder(models, "reader"), "read", "cpu"),
+        TorchRuntime(chosen_encoder(models, "entailment"), "classify", "cpu"),
     )
 
 

@@ -8,7 +8,7 @@ from manyhop.engine.errors import ManyhopError
 from manyhop.engine.faults import presentable
 from manyhop.engine.hashing import digest
 from manyhop.engine.models.files import identity
-from manyhop.engine.models.loading import chosen_generator, chosen_planner, chosen_reader
+from manyhop.engine.models.loading import chosen_encoder, chosen_generator, chosen_planner
 from manyhop.engine.reasoning import follow_up, steps
 from manyhop.engine.reasoning.compose import compose
 from manyhop.engine.reasoning.history import standalone
@@ -68,9 +68,9 @@ def versions(settings: Settings) -> dict[str, str]:
     models = settings.models
     chosen = {
         "embedder": models.embedder,
-        "reranker": models.reranker,
-        "reader": chosen_reader(models),
-        "entailment": models.entailment,
+        "reranker": chosen_encoder(models, "reranker"),
+        "reader": chosen_encoder(models, "reader"),
+        "entailment": chosen_encoder(models, "entailment"),
         "planner": chosen_planner(models),
         "generator": chosen_generator(models),
     }

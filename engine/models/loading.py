@@ -116,9 +116,10 @@ def chosen_planner(models: ModelSettings) -> GeneratorSettings:
     return chosen if chosen.backend == "openai" else _with_shipped_adapter("planner", chosen)
 
 
-def chosen_reader(models: ModelSettings) -> EncoderSettings:
-    """The reader's settings, with the shipped adapter filled in."""
-    return _with_shipped_adapter("reader", models.reader)
+def chosen_encoder(models: ModelSettings, role: str) -> EncoderSettings:
+    """The settings of the reranker, reader or entailment model, with its shipped adapter."""
+    chosen: EncoderSettings = getattr(models, role)
+    return _with_shipped_adapter(role, chosen)
 
 
 def _with_shipped_adapter(role: str, chosen: Choice) -> Choice:
@@ -143,9 +144,9 @@ def _roles(models: ModelSettings) -> dict[str, _Role]:
     planner, generator = chosen_planner(models), chosen_generator(models)
     return {
         "embedder": _Role(models.embedder, models.embedder.pooling, runtime),
-        "reranker": _Role(models.reranker, "classify", runtime),
-        "reader": _Role(chosen_reader(models), "read", runtime),
-        "entailment": _Role(models.entailment, "classify", runtime),
+        "reranker": _Role(chosen_encoder(models, "reranker"), "classify", runtime),
+        "reader": _Role(chosen_encoder(models, "reader"), "read", runtime),
+        "entailment": _Role(chosen_encoder(models, "entailment"), "classify", runtime),
         "planner": _Role(planner, "generate", planner.backend),
         "generator": _Role(generator, "generate", generator.backend),
     }

@@ -98,9 +98,11 @@ class ModelSettings(Section):
     """Where converted models are kept; unset, `manyhop/models` in the user's cache folder."""
     embedder: EmbedderSettings = Field(EmbedderSettings(), validate_default=True)
     reranker: EncoderSettings = EncoderSettings(name="cross-encoder/ms-marco-MiniLM-L6-v2")
-    reader: EncoderSettings = EncoderSettings(name="deepset/tinyroberta-squad2")
     """With no `adapter`, the default model gets the one that ships with manyhop."""
+    reader: EncoderSettings = EncoderSettings(name="deepset/roberta-base-squad2")
+    """Likewise."""
     entailment: EncoderSettings = EncoderSettings(name="cross-encoder/nli-deberta-v3-small")
+    """Likewise."""
     generator: GeneratorSettings = GeneratorSettings()
     planner: GeneratorSettings = GeneratorSettings(
         name="HuggingFaceTB/SmolLM2-135M-Instruct",

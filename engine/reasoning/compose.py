@@ -1,5 +1,6 @@
 """The answer, built from the steps and their quotes. No model writes any of it."""
 
+import math
 from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 
@@ -11,6 +12,7 @@ from manyhop.engine.reasoning.vote import Choice, vote
 from manyhop.engine.services import Services
 
 _EVIDENCE = 10
+_PLAIN_WORDS = 10
 _PREMISE_HOLDS = 0.8
 _COMPUTED = ("operator", "table", "tool")
 _ROUND = str.maketrans("[]【】", "()()")
@@ -36,9 +38,10 @@ class _Citations:
 async def compose(outcome: Outcome, services: Services) -> Draft:
     choice = vote(outcome)
     confidence = choice.finding.confidence if choice else 0.0
-    # A chain is as confident as its weakest step, and a longer one is likelier to have a weak one.
-    hops = sum(solved.step.kind == "lookup" for solved in choice.steps) if choice else 0
-    if confidence < services.settings.reasoning.abstain_below / max(hops, 1):
+    if (
+        choice
+        and confidence * _allowance(outcome, choice) < services.settings.reasoning.abstain_below
+    ):
         choice = None
     if outcome.limit and not (choice and choice.steps[-1].step.id == outcome.goal):
         return _unfinished(outcome, choice)
@@ -51,13 +54,31 @@ async def compose(outcome: Outcome, services: Services) -> Draft:
     if denial:
         return _corrected(outcome, *denial)
     if choice is None:
-        return _draft(outcome, "not_found", None, "The documents do not answer this.", citations)
+        draft = _draft(outcome, "not_found", None, "The documents do not answer this.", citations)
+        reasons = "".join(f" Note: {_own(warning).rstrip('.')}." for warning in draft.warnings)
+        return draft.model_copy(update={"explanation": draft.explanation + reasons})
     sentences = _account(outcome, choice, citations)
     status: Status = "answered"
     answer = choice.finding.value
     if conflicting := [r.value for r in choice.finding.rivals if r.relation == "conflicts"]:
         status, answer = "conflict", " or ".join([answer or "", *conflicting])
+    elif choice.finding.about:
+        others = (f"; {r.value} ({r.about})" for r in choice.finding.rivals if r.about)
+        answer = f"{answer} ({choice.finding.about}){''.join(others)}"
     return _draft(outcome, status, answer, " ".join(sentences), citations, choice)
+
+
+def _allowance(outcome: Outcome, choice: Choice) -> float:
+    """A chain is as confident as its weakest step, and a longer one is likelier to have a weak one.
+
+    The direct branch, too, is less sure of a right answer to a question of more hops, and
+    both are of one to a long description, which no single passage matches in full.
+    """
+    is_direct = choice.steps[-1].step.id == DIRECT
+    steps = outcome.steps if is_direct else choice.steps
+    hops = max(sum(solved.step.kind == "lookup" for solved in steps), 1)
+    wordiness = max(len(outcome.question.split()) / _PLAIN_WORDS, 1)
+    return max(math.pow(hops, 1 if is_direct else 1.5), min(wordiness, 2))
 
 
 def _corrected(outcome: Outcome, support: Support, confidence: float) -> Draft:
@@ -112,7 +133,8 @@ def _told(outcome: Outcome, solved: Solved, finding: Finding, citations: _Citati
         claims = (claim for claim in finding.claims if claim.supports)
         return " ".join(f"{c.text.rstrip('.')}{citations.marks(c.supports)}." for c in claims)
     marks = citations.marks(finding.supports)
-    told = f"{_text(outcome, solved).rstrip('?？. ')}? {_own(finding.value)}{marks}."
+    reading = f"For {finding.about}: " if finding.about else ""
+    told = f"{_text(outcome, solved).rstrip('?？. ')}? {reading}{_own(finding.value)}{marks}."
     if finding.note:
         told += f" ({finding.note})"
     for rival in finding.rivals:
@@ -123,7 +145,7 @@ def _told(outcome: Outcome, solved: Solved, finding: Finding, citations: _Citati
             told += f" Another document says {_own(rival.value)}{mark}, and nothing settles it."
         elif rival.about:
             mark = citations.marks([rival.support])
-            told += f" If another is meant ({rival.about.rstrip('.')}): {rival.value}{mark}."
+            told += f" For {rival.about}: {_own(rival.value)}{mark}."
     return told
 
 

@@ -7,7 +7,7 @@ from manyhop.engine.language import knows
 from manyhop.engine.reasoning.findings import documents_of, finding_from
 from manyhop.engine.reasoning.lookup import look_up, look_up_once
 from manyhop.engine.reasoning.naming import named
-from manyhop.engine.reasoning.reading import Excerpt, read
+from manyhop.engine.reasoning.reading import Excerpt, read_until_sure
 from manyhop.engine.reasoning.sentences import quoting_mention
 from manyhop.engine.reasoning.types import Finding, Task
 from manyhop.engine.retrieval.ranking import Ranked, Ranking, in_terms_of, occurs, rerank, search
@@ -19,7 +19,9 @@ from manyhop.engine.verification.signals import Asked, coverage
 
 _LINKS_RERANKED = 6
 _AGGREGATES = re.compile(
-    r"\b(?:how many|number of|count|total|sum|average|mean|most|least|fewest|\w{3,}est)\b", re.I
+    r"\b(?:how many|number of|count|total|sum|average|mean|most|least|fewest|\w{3,}est)\b"
+    r"|多少|几|总|合计|平均|最|比例|占比",
+    re.I,
 )
 _SURE_TABLE = 0.8
 
@@ -112,6 +114,6 @@ async def judge_pairs(
     task: Task, ranking: Ranking, pairs: Sequence[Excerpt], services: Services
 ) -> list[Verdict]:
     settings = services.settings.reasoning
-    proposals = await read(pairs[: settings.direct_pairs], task.step.expects, services)
+    proposals = await read_until_sure(pairs[: settings.direct_pairs], task.step.expects, services)
     asked = Asked(task.text, task.step.expects, ranking.found.rarity)
     return verify(asked, proposals, load_weights(settings.verifier).heads["direct"])

@@ -4,18 +4,25 @@ import re
 from collections.abc import Iterable, Sequence
 
 from manyhop.engine.documents.types import Passage
+from manyhop.engine.reasoning.reading import Proposal
 from manyhop.engine.reasoning.types import Finding, Rival
 from manyhop.engine.reasoning.values import for_period_asked, parse_quantity
 from manyhop.engine.retrieval.ranking import Ranking
-from manyhop.engine.verification.entities import codes, proper_names, term_set
+from manyhop.engine.verification.entities import codes, namesakes
 from manyhop.engine.verification.model import Verdict
 
 _RIVALS = 4
-_REPLACES = re.compile(
+REPLACES = re.compile(
     r"\b(?:supersed\w+|replac(?:es|ing)|amend\w+|revis\w+|withdrawn|no longer|instead of"
-    r"|in place of|with (?:immediate )?effect|effective|from now on|is now|are now|now (?:be|ha)\w*"
-    r"|(?:ris|rose|fall|fell|drop|chang|increas|reduc|rais|lower|cut|extend|shorten|mov|go)\w*"
-    r"(?: \S+){0,5} to)\b",
+    r"|in place of|with (?:immediate )?effect|effective|from now on"
+    r"|(?:is|are) now|now (?:be|costs?|stands?|\d)\w*|becomes?|these days"
+    r"|ha[sd] been .{1,20} since|new (?:limit|rate|price|date|rule)|from \d+ (?-i:[A-Z])\w+"
+    r"|(?:ris|rose|fall|fell|drop|chang|increas|reduc|rais|lower|cut|extend|shorten|mov|go|trim"
+    r"|lift|push|postpon|brought|doubl|halv|correct)\w*(?: \S+){0,5} to)\b",
+    re.IGNORECASE,
+)
+_IS_NOTICE = re.compile(
+    r"\b(?:supersed|replac(?:es|ing)|amend|revis|with (?:immediate )?effect|effective (?:from|\d))",
     re.IGNORECASE,
 )
 _ASKS_FOR_PAST = re.compile(
@@ -23,7 +30,9 @@ _ASKS_FOR_PAST = re.compile(
 )
 # A rival must be this plausible by itself to replace the best answer, or to conflict with it.
 _MAY_SUPERSEDE = 0.2
-_MAY_CONFLICT = 0.5
+_MAY_CONFLICT = 0.7
+# Two names may well both be right, as two figures cannot.
+_NAMES_CONFLICT = 0.88
 
 
 def documents_of(passages: Iterable[Passage]) -> tuple[str, ...]:
@@ -39,11 +48,15 @@ def finding_from(verdicts: Sequence[Verdict], ranking: Ranking, question: str) -
     for verdict in verdicts:
         distinct.setdefault(verdict.answer, verdict)
     best, *others = distinct.values()
-    if newer := next((other for other in others if _supersedes(other, best, question)), None):
+    same = (other for other in others if not _readings(best, other))
+    if newer := next((other for other in same if _supersedes(other, best, question)), None):
         best, others = newer, [best, *(other for other in others if other is not newer)]
     rivals = tuple(_rival(other, best, question) for other in others[:_RIVALS])
     # A rival that is outdated, or is reported beside the answer, is no sign of a misreading.
-    explained = sum(rival.confidence for rival in rivals if rival.relation != "weaker")
+    explained = sum(
+        rival.confidence for rival in rivals if rival.relation != "weaker" or rival.about
+    )
+    about = next(filter(None, (_readings(best, other) for other in others[:_RIVALS])), None)
     stated = best.proposal.stated
     value, note = for_period_asked(stated, best.proposal.sentence, question) or (stated, None)
     return Finding(
@@ -54,6 +67,7 @@ def finding_from(verdicts: Sequence[Verdict], ranking: Ranking, question: str) -
         supports=(best.proposal.support,),
         evidence=documents_of((best.proposal.passage, *considered)),
         rivals=rivals,
+        about=about and about[0],
         signals=best.signals,
         warnings=ranking.warnings,
     )
@@ -63,13 +77,12 @@ def _rival(other: Verdict, best: Verdict, question: str) -> Rival:
     rival = Rival(
         value=other.proposal.stated, confidence=other.confidence, support=other.proposal.support
     )
+    if names := _readings(best, other):
+        return rival.model_copy(update={"about": names[1]})
     if _supersedes(best, other, question):
         return rival.model_copy(update={"relation": "superseded"})
     if _conflicts(best, other):
         return rival.model_copy(update={"relation": "conflicts"})
-    if other.alone >= _MAY_CONFLICT and _same_fact(best, other) and _are_namesakes(best, other):
-        passage = other.proposal.passage
-        return rival.model_copy(update={"about": passage.subject or passage.title})
     return rival
 
 
@@ -80,11 +93,11 @@ def _same_fact(one: Verdict, other: Verdict) -> bool:
     if any(v.proposal.lag > 0 or v.features["logic.wrong_type"] for v in (one, other)):
         return False
     amounts = [parse_quantity(verdict.proposal.value) for verdict in (one, other)]
-    if len({amount and amount.dimension for amount in amounts}) > 1:
+    if len({amount.dimension for amount in amounts if amount} - {""}) > 1:
         return False
     return all(
         one.features[f"consistency.{name}"] == other.features[f"consistency.{name}"]
-        for name in ("worst_name", "look_alike", "other_code", "wrong_entity")
+        for name in ("worst_name", "look_alike", "wrong_entity")
     )
 
 
@@ -93,41 +106,37 @@ def _supersedes(newer: Verdict, older: Verdict, question: str) -> bool:
     new, old = newer.proposal.passage, older.proposal.passage
     if _ASKS_FOR_PAST.search(question) or min(newer.alone, older.alone) < _MAY_SUPERSEDE:
         return False
-    if not _same_fact(newer, older) or not _REPLACES.search(new.in_context):
+    says_so = REPLACES.search(newer.proposal.sentence)
+    is_notice = _IS_NOTICE.search(new.in_context)
+    if not _same_fact(newer, older) or not (says_so or is_notice):
         return False
     if new.date and old.date and new.date != old.date:
         return new.date > old.date
     cites_old = codes(old.title) & (codes(new.in_context) - codes(new.title))
-    is_amount = newer.features["logic.typed"] and not _REPLACES.search(old.in_context)
-    return bool(
-        cites_old or (is_amount and _REPLACES.search(newer.proposal.sentence) and not old.date)
-    )
+    is_plain = not REPLACES.search(older.proposal.sentence)
+    is_amount = newer.features["logic.typed"]
+    return bool(cites_old or (is_plain and says_so and (is_amount or is_notice)))
 
 
-def _are_namesakes(one: Verdict, other: Verdict) -> bool:
-    """Each document is about a different thing that goes by the question's name."""
-    names = [name for name in proper_names(one.proposal.excerpt.query) if not codes(name)]
-    subjects = [f"{v.proposal.passage.title} {v.proposal.passage.subject}" for v in (one, other)]
-    for name in names:
-        fuller = [
-            {term_set(n) for n in proper_names(s) if term_set(name) <= term_set(n)}
-            for s in subjects
-        ]
-        titled = all(term_set(name) <= term_set(v.proposal.passage.title) for v in (one, other))
-        if all(fuller) and (
-            not fuller[0] & fuller[1] or (titled and not one.proposal.passage.subject)
-        ):
-            return True
-    return False
+def _readings(one: Verdict, other: Verdict) -> tuple[str, str] | None:
+    """The names of two things that the question fits, each of which has its own answer."""
+    first, second = one.proposal, other.proposal
+    if min(one.alone, other.alone) < _MAY_CONFLICT or first.passage == second.passage:
+        return None
+    return namesakes(first.excerpt.query, *map(nearest_first, (first, second)))
+
+
+def nearest_first(proposal: Proposal) -> str:
+    """The text in which to look for the thing that a proposal is about."""
+    return f"{proposal.sentence} ; {proposal.passage.in_context}"
 
 
 def _conflicts(best: Verdict, other: Verdict) -> bool:
     return (
         other.alone >= _MAY_CONFLICT
-        and other.confidence >= 0.12 * best.confidence
-        and bool(best.features["logic.typed"])
+        and (bool(best.features["logic.typed"]) or min(best.alone, other.alone) >= _NAMES_CONFLICT)
+        and not best.features["logic.untyped"]
         and _same_fact(best, other)
         and not (best.features["retrieval.titled"] and not best.proposal.passage.subject)
-        and not _are_namesakes(best, other)
-        and abs(best.features["retrieval.coverage"] - other.features["retrieval.coverage"]) < 0.3
+        and abs(best.features["retrieval.coverage"] - other.features["retrieval.coverage"]) < 0.5
     )

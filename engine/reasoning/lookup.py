@@ -8,7 +8,8 @@ from manyhop.engine.reasoning.findings import finding_from
 from manyhop.engine.reasoning.generated_reading import read_with_generator
 from manyhop.engine.reasoning.lists import as_list
 from manyhop.engine.reasoning.naming import named
-from manyhop.engine.reasoning.reading import Excerpt, Proposal, read
+from manyhop.engine.reasoning.reading import Excerpt, Proposal, read, read_until_sure
+from manyhop.engine.reasoning.rivals import rival_excerpts
 from manyhop.engine.reasoning.types import Finding, Task
 from manyhop.engine.retrieval.ranking import Ranked, Ranking, rerank, search
 from manyhop.engine.services import Services
@@ -60,11 +61,11 @@ async def _widened(ranking: Ranking, task: Task, services: Services) -> Ranking:
 async def judge(task: Task, ranking: Ranking, services: Services) -> list[Verdict]:
     """Every proposed answer in the best passages, verified, the most confident first."""
     settings = services.settings.reasoning
-    depth = settings.read_depth * (2 if task.remedy == "rewrite" else 1)
-    if task.step.expects == "list":
-        depth = settings.rerank_depth
+    depth = settings.rerank_depth if task.step.expects == "list" else settings.read_depth
     hits = [
-        h for h in ranking.hits[:depth] if h.merit >= ranking.hits[0].merit - settings.read_margin
+        hit
+        for hit in ranking.hits[: depth + 2 * (task.remedy == "rewrite")]
+        if hit.merit >= ranking.hits[0].merit - settings.read_margin
     ]
     asked = Asked(
         task.text,
@@ -73,16 +74,31 @@ async def judge(task: Task, ranking: Ranking, services: Services) -> list[Verdic
         tuple(s.finding.value for s in task.inputs if s.finding and s.finding.value),
     )
     proposals = await _propose(task, hits, services)
+    best = max(proposals, key=lambda proposal: proposal.margin, default=None)
+    if best and best.margin > 0 and task.step.expects != "list" and _by_encoder(task, services):
+        more = await rival_excerpts(
+            task.text, task.step.expects, best, ranking, task.scope, services
+        )
+        seen = {proposal.passage for proposal in proposals}
+        answered = {proposal.passage.id for proposal in proposals if proposal.margin > 0}
+        more = [e for e in more if (p := e.hits[0].passage) not in seen and p.id not in answered]
+        proposals += await read(more, task.step.expects, services)
     return verify(asked, proposals, load_weights(settings.verifier).heads["lookup"])
+
+
+def _by_encoder(task: Task, services: Services) -> bool:
+    settings = services.settings
+    is_known = knows(settings.models.reader.languages, task.text)
+    return settings.reasoning.reader == "encoder" and is_known
 
 
 async def _propose(task: Task, hits: Sequence[Ranked], services: Services) -> list[Proposal]:
     """The encoder reads what it can; the generator reads the rest, and what was doubted."""
-    settings = services.settings
-    languages = settings.models.reader.languages
-    by_encoder = settings.reasoning.reader == "encoder" and knows(languages, task.text)
+    languages = services.settings.models.reader.languages
+    by_encoder = _by_encoder(task, services)
     known = [hit for hit in hits if by_encoder and knows(languages, hit.passage.text)]
-    proposals = await read([Excerpt((h,), h.query) for h in known], task.step.expects, services)
+    reading = read if task.remedy or task.step.expects == "list" else read_until_sure
+    proposals = await reading([Excerpt((h,), h.query) for h in known], task.step.expects, services)
     if hits and (task.remedy == "reread" or hits[0] not in known):
         return await read_with_generator(task, hits, proposals, services)
     return proposals

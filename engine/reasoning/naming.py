@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 
 from manyhop.engine.reasoning.planning.grammar import escaped
 from manyhop.engine.reasoning.sentences import quoting_mention
-from manyhop.engine.reasoning.types import AnswerType, Finding, Step, Support, Task
+from manyhop.engine.reasoning.types import Finding, Step, Support, Task
 from manyhop.engine.services import Services
 from manyhop.engine.tables.step import run_table
 from manyhop.engine.verification.answer_types import NAMED, is_description
@@ -23,33 +23,59 @@ _ROLE = re.compile(
     r"|supervisor|counsel|executive|controller|coordinator|engineer)(?: (?:of|for)\b|$))",
     re.IGNORECASE,
 )
+_CODE = re.compile(r"(?:[A-Za-z]+ )?(?=[A-Z-]*\d)[A-Z\d-]{2,10}")
+_DESCRIBED = re.compile(
+    r"(?i:the|our|its|their|an?) (?:\S+ )*?[a-z]{4,}(?:$| (?:of|in|for|at|on) )"
+)
+_KIND = re.compile(r"\b[Ww](?:hich|hat) (?:of (?:our|the) )?(?!is|was|are|were|do|did)([a-z]+)")
+_WHICH = re.compile(r"^which\b(?!.*\bor\b)", re.IGNORECASE)
+_QUALIFIER = r"(?: (?:of|in|on|at|for|that|which|who)(?: [\w-]+){1,5}(?=[.,;:]|$))?"
 _EXTREME = re.compile(r"\b\w{3,}est\b")
-_CONFIDENT = 0.4
+_CONFIDENT = 0.3
 
 
-def naming_question(description: str, expects: AnswerType) -> str:
-    subject = re.sub(r"^(?:the|our|its|their|an?) ", "", description, flags=re.IGNORECASE)
-    return f"{'Who is' if expects == 'person' else 'What is the name of'} the {subject}?"
+def naming_question(value: str, step: Step) -> str:
+    """ "Which crane is the spare?", for a step that asked which crane and found "the spare"."""
+    subject = re.sub(r"^(?:the|our|its|their|an?) ", "the ", value, flags=re.IGNORECASE)
+    if not subject.startswith("the ") and not _CODE.fullmatch(value):
+        subject = f"the {subject}"
+    if step.expects == "person":
+        return f"Who is {subject}?"
+    kind = _KIND.search(step.text)
+    return f"Which {kind[1]} is {subject}?" if kind else f"What is the name of {subject}?"
 
 
 async def named(finding: Finding, task: Task, services: Services, look_up: LookUp) -> Finding:
     """The finding with a proper name as its value, where the documents give one."""
-    if not finding.value or task.step.expects not in NAMED or _ASKS_FOR_LABEL.search(task.text):
+    wants_name = task.step.expects in NAMED or (
+        task.step.kind == "direct" and task.step.expects == "text" and _WHICH.search(task.text)
+    )
+    if not finding.value or not wants_name or _ASKS_FOR_LABEL.search(task.text):
         return finding
-    if renamed := await _by_alias(finding, task, services):
-        return renamed
-    if (
-        not _is_unnamed(finding.value, task)
-        or finding.confidence < services.settings.scheduler.hard
-    ):
-        return finding
-    subject = finding.value
+    # The index knows that a code goes with a name, but not with which of a row's names.
+    is_code = _CODE.fullmatch(finding.value)
+    by_alias = await _by_alias(finding, task, services)
+    if by_alias and not is_code and not _is_unnamed(by_alias.value or "", task):
+        return by_alias
+    is_hopeless = finding.confidence < services.settings.scheduler.hard
+    if is_hopeless or not (by_alias or _is_unnamed(finding.value, task)):
+        return by_alias or finding
+    return await _by_look_up(finding, task, services, look_up) or by_alias or finding
+
+
+async def _by_look_up(
+    finding: Finding, task: Task, services: Services, look_up: LookUp
+) -> Finding | None:
+    subject = finding.value or ""
+    quote = finding.supports[0].quote if finding.supports else ""
+    if qualified := re.search(re.escape(subject) + _QUALIFIER, quote):
+        subject = qualified[0]
     if task.step.expects == "person" and finding.supports:
         # "The policy owner" means the owner of the document that says so.
         sources = await services.retriever.passages([finding.supports[0].passage_id], task.scope)
         if sources and term_set(subject) & term_set(sources[0].subject):
             subject += f" of {sources[0].title}"
-    text = escaped(naming_question(subject, task.step.expects))
+    text = escaped(naming_question(subject, task.step))
     further = Task(
         question=task.question,
         scope=task.scope,
@@ -58,17 +84,19 @@ async def named(finding: Finding, task: Task, services: Services, look_up: LookU
     answer = await run_table(further, services) if _EXTREME.search(subject) else Finding()
     if answer.confidence < _CONFIDENT:
         answer = await look_up(further, services)
-    if answer.value:
+    if answer.value and _is_unnamed(answer.value, task):
         answer = await _by_alias(answer, further, services) or answer
     if not answer.value or _is_unnamed(answer.value, task) or answer.confidence < _CONFIDENT:
-        return finding
+        return None
     if term_set(answer.value) <= term_set(task.text):
-        return finding
+        return None
     return _renamed(finding, answer.value, answer.supports)
 
 
 def _is_unnamed(value: str, task: Task) -> bool:
-    return is_description(value) or (task.step.expects == "person" and bool(_ROLE.search(value)))
+    if task.step.expects == "person" and (_ROLE.search(value) or value.split()[-1].isupper()):
+        return True
+    return is_description(value) or bool(_CODE.fullmatch(value) or _DESCRIBED.match(value))
 
 
 async def _by_alias(finding: Finding, task: Task, services: Services) -> Finding | None:

@@ -258,6 +258,10 @@ def _calc(task: Task) -> Finding:
         for solved in task.inputs
     ):
         raise _Unfit("a date is no amount to calculate with")
+    amounts = {n: parse_quantity(value) for n, value in _by_step(task).items()}
+    for factors in re.findall(r"#(\d+) *\* *#(\d+)", task.step.text):
+        if all((amount := amounts.get(int(n))) and amount.currency for n in factors):
+            raise _Unfit("two sums of money cannot be multiplied")
     result = str(_evaluate(task.step.text.removeprefix("calc"), _by_step(task)))
     if _expects(task) == "date" and re.fullmatch(r"\d,\d{3}", result):
         result = result.replace(",", "")

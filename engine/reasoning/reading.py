@@ -17,6 +17,9 @@ from manyhop.engine.retrieval.ranking import Ranked
 from manyhop.engine.services import Services
 from manyhop.engine.verification.answer_types import trimmed
 
+_SURE = 6.0
+"""A span that leads "no answer" by this many logits ends the reading."""
+
 _SPANS_PER_TEXT = 4
 # The margin given to a cell of a row that the reader did not propose.
 _UNREAD = -12.0
@@ -102,6 +105,18 @@ async def read(
         for excerpt, extraction in zip(excerpts, extractions, strict=True)
         for proposal in _proposals(excerpt, extraction, expects)
     ]
+
+
+async def read_until_sure(
+    excerpts: Sequence[Excerpt], expects: AnswerType, services: Services
+) -> list[Proposal]:
+    """Reads the best excerpt, the next, then the rest, and stops once the reader is sure."""
+    proposals: list[Proposal] = []
+    for batch in (excerpts[:1], excerpts[1:2], excerpts[2:]):
+        proposals += await read(batch, expects, services)
+        if any(proposal.margin >= _SURE for proposal in proposals):
+            break
+    return proposals
 
 
 def _proposals(excerpt: Excerpt, extraction: Extraction, expects: AnswerType) -> list[Proposal]:

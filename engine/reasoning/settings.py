@@ -11,9 +11,9 @@ from manyhop.engine.records import Section
 class ReasoningSettings(Section):
     rerank_depth: int = Field(8, ge=1, le=100)
     """Passages that the reranker scores for one search."""
-    read_depth: int = Field(3, ge=1, le=20)
+    read_depth: int = Field(4, ge=1, le=20)
     """The most passages that the reader reads for one look-up."""
-    read_margin: float = Field(4.5, ge=0)
+    read_margin: float = Field(7, ge=0)
     """A passage whose reranker logit is this far below the best is not read."""
     direct_seeds: int = Field(3, ge=1, le=10)
     """Top passages whose links the direct branch follows."""
@@ -23,9 +23,9 @@ class ReasoningSettings(Section):
     """Who reads a look-up first. The generator always reads languages that the encoder lacks."""
     remedies: tuple[Literal["rewrite", "reread", "replan"], ...] = ("rewrite",)
     """The corrections that may be tried. `reread` calls the generator, which suits a GPU."""
-    abstain_below: float = Field(0.16, ge=0, le=1)
-    """An answer with less confidence than this, divided by its look-ups, is `not_found`."""
-    challenge_above: float = Field(0.3, ge=0, le=1)
+    abstain_below: float = Field(0.35, ge=0, le=1)
+    """A look-up with less confidence is `not_found`. A question of several hops needs less."""
+    challenge_above: float = Field(0.35, ge=0, le=1)
     """An objection to the question's premise that is this sure makes it `false_premise`."""
     verifier: Path | None = None
     """Weights from `manyhop train verifier`, in place of the shipped ones."""

@@ -74,7 +74,7 @@ class Rival(Record):
     support: Support
     relation: Literal["weaker", "superseded", "conflicts"] = "weaker"
     about: str | None = None
-    """If the question fits a namesake as well: how that one's document introduces it."""
+    """If the question fits a namesake as well: that one's name."""
 
 
 class Claim(Record):
@@ -98,6 +98,8 @@ class Finding(Record):
     evidence: tuple[str, ...] = ()
     """Ids of the documents considered, best first."""
     rivals: tuple[Rival, ...] = ()
+    about: str | None = None
+    """If a rival is about a namesake: the name of the one that this value is about."""
     signals: dict[str, float] = {}
     """What the confidence was computed from."""
     note: str | None = None

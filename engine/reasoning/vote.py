@@ -14,11 +14,12 @@ from manyhop.engine.verification.signals import coverage
 _CHOOSING = ("earliest", "latest", "oldest", "youngest", "largest", "smallest", "which")
 # What the direct branch's word is worth beside each kind of plan.
 _WEIGHT = {
-    "simple": 1.25,
+    "simple": 1.15,
     "chain": 0.8,
-    "long chain": 0.4,
+    "long chain": 0.5,
     "choice": 0.6,
-    "computed": 0.2,
+    "computed": 0.3,
+    "failed": 0.5,
     "bridge": 0.5,
 }
 # No direct answer can outvote a plan that is this sure.
@@ -48,7 +49,9 @@ def _answers(steps: tuple[Solved, ...]) -> Iterator[Finding]:
         return
     if (finding := steps[-1].finding) and finding.value is not None:
         yield finding
-        for rival in (rival for rival in finding.rivals if rival.relation == "weaker"):
+        for rival in (
+            rival for rival in finding.rivals if rival.relation == "weaker" and not rival.about
+        ):
             confidence = min(rival.confidence, 0.9 * finding.confidence)
             yield Finding(value=rival.value, confidence=confidence, supports=(rival.support,))
 
@@ -117,10 +120,14 @@ def _fit(value: str, plan: tuple[Solved, ...]) -> float:
         labels = [solved.step.label for solved in plan if solved.step.label]
         return _WEIGHT["choice"] * any(same_value(value, label, "name") for label in labels)
     fit = math.sqrt(type_fit(value, goal.expects))
+    found = [s.finding.value for s in plan[:-1] if s.finding and s.finding.value]
+    is_bridge = any(same_value(value, each, "name") for each in found)
+    # A calculation that failed may have been the wrong plan, but a part of it is not the answer.
+    if goal.kind == "operator" and not is_bridge and not any(_answers(plan)):
+        return _WEIGHT["failed"] * fit
     if goal.kind in ("operator", "for_each") or (goal.kind != "lookup" and any(_answers(plan))):
         return _WEIGHT["choice" if goal.operator == "common" else "computed"] * fit
-    bridges = [s.finding.value for s in plan[:-1] if s.finding and s.finding.value]
-    if any(same_value(value, bridge, "name") for bridge in bridges):
+    if is_bridge:
         return _WEIGHT["bridge"] * fit
     return _WEIGHT[{1: "simple", 2: "chain"}.get(len(plan), "long chain")] * fit
 
@@ -141,7 +148,12 @@ def vote(outcome: Outcome) -> Choice | None:
 
     def current(choices: list[Choice], others: list[Choice]) -> list[Choice]:
         """Less what the other branch has found to be superseded, or reports as in conflict."""
-        noted = [r.value for o in others[:1] for r in o.finding.rivals if r.relation != "weaker"]
+        noted = [
+            r.value
+            for o in others[:1]
+            for r in o.finding.rivals
+            if r.relation != "weaker" or r.about
+        ]
         kept = [
             choice
             for choice in choices

@@ -24,6 +24,8 @@ _ASKS: dict[AnswerType, str] = {
 
 def asked_type(question: str) -> AnswerType:
     """The type that the question's own words give away, for a step that no planner typed."""
+    # A sentence that only sets the scene may come first.
+    question = re.sub(r"^.*[a-z\d]{2}[.!] (?=(?i:wh|how|is|are|can|do))", "", question)
     return next(
         (expects for expects, pattern in _ASKS.items() if re.search(pattern, question, re.I)),
         "text",

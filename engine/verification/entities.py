@@ -4,6 +4,8 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from rapidfuzz.distance import OSA
+
 from manyhop.engine.retrieval.terms import terms
 
 _WORD = r"[A-ZÀ-ÞĀ-Ž][\w'’&-]*(?:\.(?=\s?[A-Z]))?"
@@ -20,6 +22,9 @@ _OPENERS = re.compile(
 @lru_cache(maxsize=4096)
 def term_set(text: str) -> frozenset[str]:
     return frozenset(terms(text))
+
+
+_GENERIC = term_set("Mr Mrs Ms Dr Prof Sir Ltd Inc LLC Co Project Contract Agreement Policy Report")
 
 
 @lru_cache(maxsize=4096)
@@ -82,6 +87,21 @@ def aboutness(question: str, text: str) -> Aboutness:
     )
 
 
+def namesakes(question: str, one: str, other: str) -> tuple[str, str] | None:
+    """Ann Lee and Bob Lee, if the question says Lee and each text is about one of them."""
+    for name in proper_names(question):
+        words = term_set(name)
+        fuller = [
+            next((n for n in proper_names(text) if words <= term_set(n)), None)
+            for text in (one, other)
+        ]
+        if fuller[0] and fuller[1] and not codes(name):
+            a, b = (term_set(n) - words - term_set(question) - _GENERIC for n in fuller if n)
+            if a and b and not a & b:
+                return fuller[0], fuller[1]
+    return None
+
+
 def _is_spelt_out(name: str, text: str) -> bool:
     """SSO, where the text says "single sign-on"."""
     if not (name.isupper() and name.isalpha() and 3 <= len(name) <= 5):
@@ -100,6 +120,10 @@ def _has_look_alike(name: str, text: str) -> bool:
     absent = words - present
     for other in map(term_set, proper_names(text)):
         extra = other - words
-        if other & words and extra and not any(a[:3] == e[:3] for a in absent for e in extra):
+        if other & words and extra and not any(_akin(a, e) for a in absent for e in extra):
             return True
     return False
+
+
+def _akin(one: str, other: str) -> bool:
+    return one[:3] == other[:3] or (len(one) > 5 and OSA.distance(one, other) == 1)

@@ -124,6 +124,7 @@ def _consistency(asked: Asked, own: Proposal, everyone: Sequence[Proposal]) -> F
     )
     return {
         "margin": _clip(own.margin, -15, 15) / 5,
+        "doubt": _clip(own.margin, -15, 0) / 5,
         "sure": _clip(own.margin, -3, 3) / 3,
         "lag": _clip(own.lag, 0, 12) / 5,
         "first": own.lag == 0,

@@ -43,6 +43,8 @@ class Recipe:
     batch_size: int = 8
     checkpoint_steps: int = 50
     seed: int = 0
+    layers: tuple[int, ...] = ()
+    """If any are named, a new adapter drops the base's other layers."""
 
 
 def load(recipe: Recipe, task: str = "CAUSAL_LM") -> tuple[Any, Any]:
@@ -68,6 +70,7 @@ def load(recipe: Recipe, task: str = "CAUSAL_LM") -> tuple[Any, Any]:
             target_modules="all-linear",
             # PEFT trains and saves the reader's head whole.
             exclude_modules=["qa_outputs"] if task == "QUESTION_ANS" else None,
+            layer_replication=[(n, n + 1) for n in recipe.layers] or None,
             task_type=task,
         )
         model = get_peft_model(base, config)

@@ -8,6 +8,8 @@ from manyhop.learning.training import lora
 from manyhop.learning.verifier.readings import Reading, Role
 
 _MAX_TOKENS = 384
+_RELEVANT = 8.0
+"""A logit that the base reranker gives to a plain answer."""
 
 
 def train(
@@ -17,9 +19,11 @@ def train(
     from transformers import DataCollatorWithPadding, Trainer, TrainingArguments
 
     model, tokenizer = lora.load(recipe, "QUESTION_ANS" if role == "reader" else "SEQ_CLS")
-    rows = encoded(role, examples, tokenizer, model.config)
+    rows = [row for row in encoded(role, examples, tokenizer, model.config) if row]
+    collate = DataCollatorWithPadding(tokenizer, pad_to_multiple_of=16)
     if role == "reranker":
-        model.config.problem_type = "multi_label_classification"
+        model.config.problem_type = "regression"
+        rows = _distilled(rows, recipe.base, collate)
     trainer = Trainer(
         model=model,
         args=TrainingArguments(
@@ -27,10 +31,32 @@ def train(
             train_sampling_strategy="group_by_length",
             label_names=["start_positions", "end_positions"] if role == "reader" else ["labels"],
         ),
-        train_dataset=[row for row in rows if row],
-        data_collator=DataCollatorWithPadding(tokenizer, pad_to_multiple_of=16),
+        train_dataset=rows,
+        data_collator=collate,
     )
     return lora.fit(trainer, out, progress)
+
+
+def _distilled(rows: list[dict[str, Any]], base: str, collate: Any) -> list[dict[str, Any]]:
+    """The whole base model's logits become the targets, raised for passages known to be relevant.
+
+    That keeps the scale on which search's margins and the verifier's weights were fitted.
+    """
+    import torch
+
+    teacher, _ = lora.load(lora.Recipe(base), "SEQ_CLS")
+    teacher = teacher.unload().eval().to("cuda" if torch.cuda.is_available() else "cpu")
+    rows = sorted(rows, key=lambda row: len(row["input_ids"]))
+    size = 512 if teacher.device.type == "cuda" else 8
+    for at in range(0, len(rows), size):
+        batch = collate(rows[at : at + size]).to(teacher.device)
+        relevant = batch.pop("labels")
+        with torch.no_grad():
+            logits = teacher(**batch).logits[:, 0].float()
+        targets = logits + relevant * (_RELEVANT - logits).clamp(min=0) / 3
+        for row, target in zip(rows[at : at + size], targets.tolist(), strict=True):
+            row["labels"] = target
+    return rows
 
 
 def encoded(
@@ -47,7 +73,7 @@ def encoded(
     def row(n: int, example: Reading) -> dict[str, Any] | None:
         inputs = {name: values[n] for name, values in batch.items()}
         if role == "reranker":
-            return inputs | {"labels": [float(example.stance != "neutral")]}
+            return inputs | {"labels": float(example.stance != "neutral")}
         if role == "entailment":
             column = columns.get(example.stance[:6], 1 - columns["entail"])
             return inputs | {"labels": column}

@@ -92,9 +92,9 @@ async def label_job(
     options = tuple(
         Option(
             value="",
-            sentence=o.support.quote,
+            sentence=o.hit.passage.text,
             features=o.features,
-            label=false and o.support.document_id in gold.documents,
+            label=false and o.hit.passage.document_id in gold.documents,
         )
         for o in found
     )

@@ -14,7 +14,7 @@ from manyhop.engine.retrieval.ranking import in_terms_of
 from manyhop.engine.verification.entities import aboutness, proper_names
 from manyhop.engine.verification.signals import coverage
 from manyhop.learning.verifier.gold import Fact, Gold, LabelledSet
-from manyhop.learning.verifier.readings import Reading, Stance
+from manyhop.learning.verifier.readings import Form, Reading, Stance
 
 _DEPTH = 10
 _MISSES = 3
@@ -41,7 +41,24 @@ async def readings(labelled: LabelledSet, retriever: Retriever) -> list[Reading]
             made += _of_fact(fact, near, rng)
         if len(gold.facts) != 1:
             made += await _of_question(gold, nears, labelled.collection, retriever, rng)
+        made += await candidates(gold, labelled.collection, retriever)
     return [_as_typed(reading, rng) for reading in dict.fromkeys(made)]
+
+
+async def candidates(gold: Gold, collection: str, retriever: Retriever) -> list[Reading]:
+    """What the direct branch has reranked for the question."""
+    scope = OPERATOR.scope(collection)
+    found = await retriever.search(gold.question, scope, _DEPTH)
+    passages = [candidate.passage for candidate in found.candidates]
+    if len(gold.facts) == 1:
+        passages = passages[_MISSES + 1 : _MISSES + 4]
+    else:
+        passages += sum(await retriever.links([p.id for p in passages[:2]], scope), ())[:4]
+    texts = dict.fromkeys(passage.in_context for passage in passages)
+    return [
+        Reading(in_terms_of(gold.question, found.names, t)[0], t, None, "neutral", "candidate")
+        for t in texts
+    ]
 
 
 def _as_typed(reading: Reading, rng: random.Random) -> Reading:
@@ -99,9 +116,9 @@ def _of_fact(fact: Fact, near: _Near, rng: random.Random) -> Iterator[Reading]:
         question, _ = in_terms_of(fact.text, near.found.names, text)
         span = None
         if stance == "entails" and not fact.is_yesno:
-            own = near.held if near.held in passages else passages[0]
+            own = next((p for p in passages if p == near.held), passages[0])
             span = _locate(fact, question, own, passages)
-        form = "yesno" if fact.is_yesno else "pair" if len(passages) > 1 else "passage"
+        form: Form = "yesno" if fact.is_yesno else "pair" if len(passages) > 1 else "passage"
         return Reading(question, text, span, stance, form, cut)
 
     misses = near.missed[: _MISSES + (near.held is None)]

@@ -19,25 +19,18 @@ _MIN_EACH = 10
 _PENALTY = 1.0
 # Features whose direction is known. Holding them to it keeps a small set from teaching nonsense.
 _FOR = (
-    "relevance", "lead", "titled", "coverage", "pair_relevance", "margin", "sure", "first", "clear",
-    "agreement", "sentence_coverage", "best_name", "worst_name", "whole_names", "near_name",
-    "title_asked", "header_asked", "chosen", "denies", "negates", "opposes", "contradicts",
-    "close_contradiction", "other_year", "link", "row_subject",
+    "relevance", "lead", "titled", "coverage", "pair_relevance", "margin", "doubt", "sure",
+    "first", "clear", "agreement", "sentence_coverage", "best_name", "worst_name", "whole_names",
+    "near_name", "title_asked", "header_asked", "chosen", "contradicts", "link", "row_subject",
 )  # fmt: skip
 # The reader makes these mistakes on labelled sets too seldom to weigh them.
-_AT_MOST = {
-    "all_echo": -3.5,
-    "wrong_type": -3.0,
-    "is_label": -3.0,
-    "bare_year": -1.0,
-    "in_subject": -1.5,
-    "is_long_document_title": -1.0,
-}
+_AT_MOST = {"all_echo": -2.0, "wrong_type": -2.0, "is_label": -2.0}
 _AGAINST = (
     "irrelevance", "behind", "other_titled", "coverage_behind", "rarest_absent", "lag",
     "look_alike", "wrong_entity", "other_code", "missing_code", "near_look_alike", "other_row",
     "other_header_asked", "vague_type", "person_unlike", "twins", "own_look_alike",
-    "repeats_ancestor", "long_name", "entails", "answered",
+    "repeats_ancestor", "long_name", "bare_year", "is_long_document_title",
+    "entails", "answered",
 )  # fmt: skip
 
 

@@ -86,7 +86,7 @@ def _from_labels(labelled: sets.Labelled, row: sets.Row) -> Gold:
 
     read = [p for p in pairs if p[0].kind == "lookup" and set(p[0].depends_on) <= set(values)]
     names = [
-        Fact(naming_question(x.answers[0], step.expects), x.names, (x.name_file,), x.names[0])
+        Fact(naming_question(x.answers[0], step), x.names, (x.name_file,), x.names[0])
         for step, x in read
         if x.names and x.answers
     ]

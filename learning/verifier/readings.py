@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 Stance = Literal["entails", "neutral", "contradicts"]
+Form = Literal["passage", "pair", "yesno", "claim", "candidate"]
 Role = Literal["reader", "entailment", "reranker"]
 
 
@@ -13,7 +14,8 @@ class Reading(NamedTuple):
     """Character offsets; None if the text does not hold the answer."""
     stance: Stance
     """The text bears the question out, is silent on it, or denies what it takes for granted."""
-    form: Literal["passage", "pair", "yesno", "claim"]
+    form: Form
+    """A candidate is one of the passages that a search for a whole question finds."""
     is_cut: bool = False
     """A sentence or a cell was taken out of the passage."""
 
@@ -22,5 +24,5 @@ class Reading(NamedTuple):
             is_located = self.answer is not None or self.stance != "entails"
             return self.form in ("passage", "pair") and is_located
         if role == "reranker":
-            return self.form in ("passage", "yesno") and not self.is_cut
-        return self.form != "pair"
+            return self.form in ("passage", "yesno", "candidate") and not self.is_cut
+        return self.form in ("passage", "yesno", "claim")

@@ -102,6 +102,10 @@ def _adapter_command(role: "Role") -> None:
         learning_rate: Annotated[float, typer.Option(min=1e-7, max=0.1)] = 4e-4,
         rank: Annotated[int, typer.Option(min=1, max=256, help="Of a new adapter.")] = 8,
         batch_size: Annotated[int, typer.Option(min=1, help="A step is two batches.")] = 4,
+        layer: Annotated[
+            list[int] | None,
+            typer.Option(min=0, metavar="N", help="Keep only these layers, for speed; repeatable."),
+        ] = None,
     ) -> None:
         from manyhop.engine.local import open_engine
         from manyhop.learning.training.lora import Recipe
@@ -116,7 +120,9 @@ def _adapter_command(role: "Role") -> None:
 
         out.mkdir(parents=True, exist_ok=True)
         base = getattr(run.settings.models, role).name
-        recipe = Recipe(base, adapter, rank, learning_rate, epochs, batch_size)
+        recipe = Recipe(
+            base, adapter, rank, learning_rate, epochs, batch_size, layers=tuple(layer or ())
+        )
         with run.progress() as report:
             readings = [reading for reading in asyncio.run(gather()) if reading.teaches(role)]
             loss = adapters.train(role, readings, recipe, out, report)

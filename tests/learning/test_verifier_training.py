@@ -77,7 +77,7 @@ def test_gold_steps_have_their_references_resolved():
 
 
 @pytest.mark.models
-def test_the_commands_fit_a_verifier_thresholds_and_a_reader(tmp_path, capsys, monkeypatch):
+def test_the_commands_fit_a_verifier_thresholds_and_the_encoders(tmp_path, capsys, monkeypatch):
     from safetensors.torch import load_file
 
     monkeypatch.setenv("MANYHOP_MODELS__GENERATOR__NAME", "HuggingFaceTB/SmolLM2-135M-Instruct")
@@ -99,6 +99,9 @@ def test_the_commands_fit_a_verifier_thresholds_and_a_reader(tmp_path, capsys, m
     assert (out / "steps.jsonl").read_bytes() == logged
     assert load_weights(settings.reasoning.verifier) != load_weights(None)
 
-    assert train("reader")["examples"] > 20
-    adapter = load_file(out / "adapter_model.safetensors")
-    assert any(tensor.abs().sum() > 0 for name, tensor in adapter.items() if "lora_B" in name)
+    (small / "questions.jsonl").write_text("".join(rows[:2]))
+    for role in ("reader", "entailment", "reranker --layer 0 --layer 5"):
+        assert train(role)["examples"] > 8
+        adapter = load_file(out / "adapter_model.safetensors")
+        assert any(tensor.abs().sum() > 0 for name, tensor in adapter.items() if "lora_B" in name)
+    assert not any(".layer.2." in name for name in adapter)

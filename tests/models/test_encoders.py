@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from manyhop.engine.models.encoders import EncoderEmbedder, EncoderVerifier
-from manyhop.engine.models.loading import chosen_reader, load_embedder, load_verifier
+from manyhop.engine.models.loading import chosen_encoder, load_embedder, load_verifier
 from manyhop.engine.models.runtimes import TorchRuntime
 from manyhop.engine.settings import Settings
 
@@ -100,9 +100,9 @@ async def test_int8_agrees_with_torch_in_float32(verifier, embedder):
     """The tolerances are int8's rounding, on logits that range over about 20."""
     models = Settings().models
     roles = [
-        (models.reranker, "classify"),
-        (chosen_reader(models), "read"),
-        (models.entailment, "classify"),
+        (chosen_encoder(models, "reranker"), "classify"),
+        (chosen_encoder(models, "reader"), "read"),
+        (chosen_encoder(models, "entailment"), "classify"),
     ]
     runtimes = [TorchRuntime(*role, "cpu") for role in roles]
     with closing(EncoderVerifier(models, *runtimes)) as exact:

@@ -105,6 +105,6 @@ def test_pull_prepares_each_missing_model_once(tmp_path, monkeypatch):
 def test_a_shipped_adapter_goes_only_on_its_own_model(tmp_path, monkeypatch):
     monkeypatch.setattr(loading, "SHIPPED_ADAPTERS", tmp_path)
     shipped, mine = adapter(tmp_path / "reader", "1"), tmp_path / "mine"
-    assert loading.chosen_reader(models()).adapter == shipped
-    assert loading.chosen_reader(models(reader={"adapter": mine})).adapter == mine
-    assert loading.chosen_reader(models(reader={"name": "other"})).adapter is None
+    assert loading.chosen_encoder(models(), "reader").adapter == shipped
+    assert loading.chosen_encoder(models(reader={"adapter": mine}), "reader").adapter == mine
+    assert loading.chosen_encoder(models(reader={"name": "other"}), "reader").adapter is None

@@ -22,6 +22,8 @@ DOCUMENTS = {
     "plant.md": "# The Harlow plant\n\nThe Harlow plant opened in 2021. It makes valves.",
     "people.md": "# People\n\n## Sales\n\nMarta Okafor joined the sales team in 2019.\n\n"
     "## Finance\n\nDaniel Okafor is an accountant. Daniel Okafor was born in Leeds.",
+    "lifts.md": "# Lift contract\n\nSupplier: Brandt Lifts\n\nThe annual fee is 9,000 euros.",
+    "doors.md": "# Door contract\n\nSupplier: Brandt Doors\n\nThe annual fee is 4,000 euros.",
     "hotels.md": "# Hotel policy\n\nThe limit for a hotel night is 120 euros.",
     "guide.md": "# Guide for travellers\n\nThe limit for a hotel night is 140 euros.",
     "taxi-2023.md": "# Taxi policy\n\nIssued 3 May 2023.\n\nThe taxi limit is 30 euros a trip.",
@@ -102,6 +104,21 @@ async def test_instructions_in_a_document_or_question_are_text(engine):
 async def test_a_namesake_does_not_lend_their_fact(engine):
     assert (await ask(engine, "Where was Daniel Okafor born?")).answer == "Leeds"
     assert (await ask(engine, "Where was Marta Okafor born?")).status == "not_found"
+
+
+async def test_an_ambiguous_question_is_answered_for_each_reading(engine):
+    both = await ask(engine, "What is the annual fee for Brandt?")
+    assert (both.status, sources(both)) == ("answered", {"lifts.md", "doors.md"})
+    assert set(both.answer.split("; ")) == {
+        "9,000 euros (Brandt Lifts)",
+        "4,000 euros (Brandt Doors)",
+    }
+    assert (await ask(engine, "What is the annual fee for Brandt Doors?")).answer == "4,000 euros"
+
+
+async def test_a_detail_that_the_right_document_lacks_is_not_found(engine):
+    answer = await ask(engine, "What is the liability cap in the Brandt Lifts contract?")
+    assert (answer.status, answer.answer) == ("not_found", None)
 
 
 async def test_a_row_is_read_from_the_table_that_was_asked_for(engine):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from manyhop.engine.language import language_of
 from manyhop.engine.models.protocols import Message
 from manyhop.engine.reasoning.budget import Fitted, Part, fit
 from manyhop.engine.reasoning.planning.grammar import planner_prompt
@@ -30,6 +31,16 @@ _EXAMPLES = (
     ),
     ("How does the appeals process work?", "simple\nexplain How does the appeals process work?"),
 )
+# Shown last, for a Chinese question. A small model otherwise translates it, names and all.
+_CHINESE_EXAMPLES = (
+    ("远山公司的主要产品是什么？", "simple\ntext 远山公司的主要产品是什么？"),
+    (
+        "东桥店的店长是哪一年出生的？",
+        "complex\nperson 东桥店的店长是谁？\ndate #1是哪一年出生的？",
+    ),
+    ("图书室由谁管理？", "simple\nperson 图书室由谁管理？"),
+    ("每月的停车费是多少？", "simple\nnumber 每月的停车费是多少？"),
+)
 
 
 async def few_shot_prompt(
@@ -42,9 +53,10 @@ async def few_shot_prompt(
     """`rejected` is an earlier reply and what was wrong with it."""
     settings = services.settings.planner
     own = [(e.question, _with_route(e.plan)) for e in settings.examples if "tool " not in e.plan]
+    chinese = _CHINESE_EXAMPLES if language_of(question) == "zh" else ()
     parts = [
         Part(f"example {n}", planner_prompt(asked) + plan)
-        for n, (asked, plan) in enumerate((*own, *_EXAMPLES), 1)
+        for n, (asked, plan) in enumerate((*own, *_EXAMPLES, *chinese), 1)
     ]
     terms = [f"{k} means {v}.\n" for k, v in settings.glossary.items() if occurs(k, question)]
 

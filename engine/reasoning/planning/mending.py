@@ -43,6 +43,10 @@ _OPPOSITES = (
 def mended(line: str, earlier: Sequence[str], question: str) -> str:
     """Raises PlanError for a pronoun that nothing explains."""
     word, _, text = line.strip().partition(" ")
+    # `test` compares only figures; `same` and `differ` compare names too.
+    if word == "test" and re.fullmatch(r"#\d+ *=+ *#\d+", text):
+        word = "differ" if re.search(r"\bdiffer", question, re.IGNORECASE) else "same"
+        text = " ".join(re.findall(r"#\d+", text))
     if not re.search(r"[^\W\d]", text):
         return f"{_direction(word, question)} {text}"
     # Documents give a person's date of birth, which stays true, rather than an age.
