@@ -1,5 +1,6 @@
 """Runs one training, whatever its method, and scores it before and after."""
 
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from statistics import fmean
@@ -23,6 +24,8 @@ def train(training: Training, out: Path, progress: lora.Progress) -> ModelCard:
     """Writes the model's folder. Run again after an interruption, it resumes."""
     disable_progress_bars()
     logging.disable_progress_bar()
+    os.environ.setdefault("TQDM_DISABLE", "1")  # TRL has no other switch for its own.
+    progress("Preparing the model", 0, None)
     settings = dict(training.settings)
     beta = settings.pop("beta", 0.0)
     recipe = lora.Recipe(training.base, training.adapter, **settings)
