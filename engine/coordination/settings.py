@@ -8,9 +8,9 @@ from manyhop.engine.records import Section
 
 
 class SchedulerSettings(Section):
-    soft: float = Field(0.15, ge=0, le=1)
+    soft: float = Field(0.30, ge=0, le=1)
     """A step at least this confident is accepted. Below it, corrections run."""
-    hard: float = Field(0.03, ge=0, le=1)
+    hard: float = Field(0.06, ge=0, le=1)
     """Below this, dependants wait for the correction, and are pruned if it fails."""
     direct_branch: bool = True
     """Search and read the whole question while the planner writes. Off, only if planning fails."""

@@ -18,7 +18,7 @@ from manyhop.engine.verification.signals import Asked
 
 
 async def look_up(task: Task, services: Services) -> Finding:
-    ranking = await _search(task, services)
+    ranking = await search_for(task, services)
     if task.step.expects == "yesno" and knows(
         services.settings.models.entailment.languages, task.text
     ):
@@ -31,11 +31,11 @@ async def look_up(task: Task, services: Services) -> Finding:
 
 
 async def look_up_once(task: Task, services: Services) -> Finding:
-    ranking = await _search(task, services)
+    ranking = await search_for(task, services)
     return finding_from(await judge(task, ranking, services), ranking, task.text)
 
 
-async def _search(task: Task, services: Services) -> Ranking:
+async def search_for(task: Task, services: Services) -> Ranking:
     depth = services.settings.reasoning.rerank_depth
     # A step that is the whole question shares the direct branch's search.
     is_step = task.text != task.question and not task.remedy

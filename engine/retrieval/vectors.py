@@ -58,7 +58,7 @@ def _inverted_file(matrix: Matrix, rows: Rows) -> Any:
     index.quantizer.reset()
     index.quantizer.add(means)
     # How many lists a search must probe depends on the data, so it is measured on the data.
-    queries = matrix[sample[-100:]]
+    queries = matrix[sample[-500:]]
     _, exact = faiss.knn(queries, matrix, 11, faiss.METRIC_INNER_PRODUCT)
     _, order = index.quantizer.search(queries, lists)
     needed = np.take_along_axis(order.argsort(axis=1), homes[exact[:, 1:]], axis=1) + 1

@@ -7,11 +7,11 @@ from manyhop.client.types import Answer, Event, Query
 from manyhop.engine.access import OPERATOR
 from manyhop.engine.coordination.coordinator import Coordinator
 from manyhop.engine.reasoning.direct import judge_pairs, linked_pairs
-from manyhop.engine.reasoning.lookup import judge
+from manyhop.engine.reasoning.lookup import judge, search_for
 from manyhop.engine.reasoning.premises import objections
 from manyhop.engine.reasoning.types import DIRECT, Finding, Solved, Step, Task
 from manyhop.engine.records import Record
-from manyhop.engine.retrieval.ranking import Ranking, search
+from manyhop.engine.retrieval.ranking import Ranking
 from manyhop.engine.services import Services
 from manyhop.engine.verification.answer_types import asked_type
 from manyhop.engine.verification.entities import term_set
@@ -143,10 +143,10 @@ def _fact(task: Task, gold: Gold, *, is_goal: bool) -> Fact | None:
 
 
 async def _label_step(task: Task, fact: Fact, fate: Fate, services: Services) -> list[LabelledStep]:
-    depth = services.settings.reasoning.rerank_depth
-    ranking = await search(
-        task.text, task.scope, services, depth, is_step=task.text != task.question
-    )
+    # A corrected step is labelled as it was last read, with the passages that the correction added.
+    if fate == "corrected":
+        task = task.model_copy(update={"remedy": "rewrite"})
+    ranking = await search_for(task, services)
     unrelated = tuple(h for h in ranking.hits if h.passage.document_id not in fact.documents)
     branch: Branch = "direct" if task.step.kind == "direct" else "lookup"
 

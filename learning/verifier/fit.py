@@ -101,13 +101,16 @@ def ranked_pairs(scored: Sequence[tuple[float, float]]) -> list[bool]:
     return [one > other for one, a in scored for other, b in scored if a >= RIGHT and b == 0]
 
 
-def pair_accuracy(jobs: Sequence[LabelledJob], weights: Weights) -> dict[Fate, float]:
-    """By what became of the step: the share of its (right, wrong) pairs that are ranked rightly."""
+def pair_accuracy(*trials: tuple[Sequence[LabelledJob], Weights]) -> dict[Fate, float]:
+    """By what became of the step: the share of its (right, wrong) pairs that are ranked rightly.
+
+    Each trial is some jobs, and weights that were not fitted on them.
+    """
     pairs: dict[Fate, list[bool]] = {}
-    for step in (step for job in jobs for step in job.steps if step.branch != "premise"):
-        pairs.setdefault(step.fate, []).extend(
-            ranked_pairs(answers(step, weights.heads[step.branch]))
-        )
+    for jobs, weights in trials:
+        for step in (step for job in jobs for step in job.steps if step.branch != "premise"):
+            scored = answers(step, weights.heads[step.branch])
+            pairs.setdefault(step.fate, []).extend(ranked_pairs(scored))
     return {fate: sum(ranked) / len(ranked) for fate, ranked in pairs.items() if ranked}
 
 

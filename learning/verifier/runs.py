@@ -9,6 +9,8 @@ from manyhop.engine.local import Engine
 from manyhop.learning.verifier.collect import LabelledJob, label_job
 from manyhop.learning.verifier.gold import LabelledSet, labelled_set
 
+FOLDS = 4
+
 Progress = Callable[[str, int, int | None], None]
 
 
@@ -58,9 +60,11 @@ async def collect(
     return [done[collection, gold.id] for collection, gold in wanted]
 
 
-def split(jobs: Sequence[LabelledJob]) -> tuple[list[LabelledJob], list[LabelledJob]]:
-    """Those to fit on, and a fixed quarter held out."""
+def split(
+    jobs: Sequence[LabelledJob], fold: int = 0
+) -> tuple[list[LabelledJob], list[LabelledJob]]:
+    """Those to fit on, and one of four fixed quarters held out."""
     parts: tuple[list[LabelledJob], list[LabelledJob]] = ([], [])
     for job in jobs:
-        parts[zlib.crc32(f"{job.collection}/{job.id}".encode()) % 4 == 0].append(job)
+        parts[zlib.crc32(f"{job.collection}/{job.id}".encode()) % FOLDS == fold].append(job)
     return parts

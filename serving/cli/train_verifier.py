@@ -45,13 +45,14 @@ def verifier(
     from manyhop.engine.models.loading import load_embedder
     from manyhop.engine.verification.model import load_weights
     from manyhop.learning.verifier import fit
-    from manyhop.learning.verifier.runs import split
+    from manyhop.learning.verifier.runs import FOLDS, split
     from manyhop.learning.verifier.two_tower import two_tower_accuracy
 
     jobs = asyncio.run(_labelled_jobs(run, sets, out))
     current = load_weights(run.settings.reasoning.verifier)
-    train, held_out = split(jobs)
-    accuracy = fit.pair_accuracy(held_out, fit.fit_weights(train, current))
+    # One quarter alone has too few corrected and pruned steps to judge by.
+    folds = [split(jobs, fold) for fold in range(FOLDS)]
+    accuracy = fit.pair_accuracy(*((held, fit.fit_weights(rest, current)) for rest, held in folds))
     fit.check(accuracy)
     path = out / "weights.json"
     path.write_text(fit.fit_weights(jobs, current).model_dump_json(indent=1) + "\n")
@@ -59,7 +60,7 @@ def verifier(
     if two_tower:
         with run.waiting("Fitting the two-tower verifier"):
             embedder = load_embedder(run.settings)
-            scores["two-tower"] = asyncio.run(two_tower_accuracy(train, held_out, embedder))
+            scores["two-tower"] = asyncio.run(two_tower_accuracy(*folds[0], embedder))
     shown = ", ".join(f"{name} {share:.1%}" for name, share in scores.items())
     text = f"Wrote {path}; set reasoning.verifier to it. Held-out pairs ranked rightly: {shown}."
     run.emit({"weights": path, "jobs": len(jobs), "pair_accuracy": scores}, text)

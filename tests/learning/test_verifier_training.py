@@ -51,14 +51,14 @@ def jobs(count, seed):
 def test_fitted_weights_rank_unseen_steps_and_keep_heads_that_had_no_labels():
     shipped = load_weights(None)
     weights = fit.fit_weights(jobs(300, 0), shipped)
-    assert fit.pair_accuracy(jobs(100, 1), weights)["accepted"] > 0.95
+    assert fit.pair_accuracy((jobs(100, 1), weights))["accepted"] > 0.95
     assert weights.heads["direct"] == shipped.heads["direct"]
 
 
 def test_a_verifier_that_ranks_badly_is_refused():
     useless = Weights(heads={"lookup": Head(bias=0, weights={"logic.noise": 1})})
     with pytest.raises(BadInput, match=r"refused.*accepted steps"):
-        fit.check(fit.pair_accuracy(jobs(100, 1), useless))
+        fit.check(fit.pair_accuracy((jobs(100, 1), useless)))
 
 
 def test_thresholds_prune_wrong_steps_and_spare_useful_ones():
