@@ -35,6 +35,8 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "full": {},
     "serial_steps": {"scheduler": _ONE_AT_A_TIME},
     "no_direct_branch": {"scheduler": {"direct_branch": False}},
+    "direct_branch_at_once": {"scheduler": {"direct_last": False}},
+    "no_critique": {"reasoning": {"challenge_above": 1}},
     "no_pruning": {"scheduler": {"pruning": False}},
     "no_early_stop": {"scheduler": {"early_stop": False}},
     "no_correction": {"reasoning": {"remedies": []}},

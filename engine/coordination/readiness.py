@@ -107,7 +107,18 @@ def ready_steps(job: Job) -> list[Node]:
             if allowed < 0:
                 continue
         ready.append(node)
-    return ready
+    return [node for node in ready if node.step.id != DIRECT or not _direct_is_held(job, ready)]
+
+
+def _direct_is_held(job: Job, ready: list[Node]) -> bool:
+    """Where it would take processor time from the plan, it waits to see whether it is needed."""
+    state, settings = job.state, job.policy.settings.scheduler
+    is_late = job.now - state.started > state.request.deadline_s / 4
+    if not settings.direct_last or not settings.early_stop or is_late:
+        return False
+    busy = (node for node in state.nodes.values() if node.status == "running")
+    kinds = {node.step.kind for node in (*busy, *ready)}
+    return state.planning or bool(kinds & {"lookup", "operator"})
 
 
 def urgency(state: JobState) -> int:

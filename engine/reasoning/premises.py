@@ -28,6 +28,8 @@ async def challenge(
 ) -> tuple[Support, float] | None:
     """What the documents say against the question's premise, and how sure that is."""
     settings = services.settings.reasoning
+    if settings.challenge_above == 1:
+        return None
     found = await objections(question, confidence, scope, services)
     shares = load_weights(settings.verifier).heads["premise"].shares([o.features for o in found])
     if not found or sum(shares) < settings.challenge_above:

@@ -26,6 +26,7 @@ class ReasoningSettings(Section):
     abstain_below: float = Field(0.35, ge=0, le=1)
     """A look-up with less confidence is `not_found`. A question of several hops needs less."""
     challenge_above: float = Field(0.2, ge=0, le=1)
-    """An objection to the question's premise that is this sure makes it `false_premise`."""
+    """An objection to the question's premise that is this sure makes it `false_premise`.
+    At 1, premises are not checked."""
     verifier: Path | None = None
     """Weights from `manyhop train verifier`, in place of the shipped ones."""

@@ -120,7 +120,7 @@ class World:
     ):
         self.version, self.deleted = "1", set()
         self.replies, self.line_s = dict(replies), line_s
-        scripted = {"direct_branch": False, "soft": 0.42, "hard": 0.3}
+        scripted = {"direct_branch": False, "direct_last": False, "soft": 0.42, "hard": 0.3}
         self.settings = Settings().changed({"scheduler": scripted | settings})
         self.stages = Stages(
             self.prepare,

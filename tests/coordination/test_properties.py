@@ -35,6 +35,7 @@ class RandomWorld(World):
             remedies=("rewrite", "reread"),
             moot=None if calm else self.random_moot,
             direct_branch=pick([True, False]),
+            direct_last=pick([True, False]),
             background_correction=pick([True, True, False]),
             pruning=pick([True, True, False]),
             max_running_steps=pick([1, 2, 8]),

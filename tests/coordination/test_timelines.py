@@ -28,6 +28,23 @@ def test_a_step_starts_when_its_line_is_written_and_the_direct_branch_before_tha
     assert timeline(log, "step_started") == [(0, DIRECT), (2, 1), (4, 2)]
 
 
+@pytest.mark.parametrize(
+    ("confidence", "deadline_s", "started"),
+    [(0.9, 100, [1, 2]), (0.5, 100, [1, 2, DIRECT]), (0.9, 7, [DIRECT, 1, 2])],
+)
+def test_the_direct_branch_goes_last_and_only_for_a_doubt_or_a_near_deadline(
+    confidence, deadline_s, started
+):
+    def moot(outcome):
+        finding = outcome.steps[-1].finding
+        return {DIRECT} if outcome.goal and finding and finding.confidence > 0.8 else set()
+
+    replies = {"a": Reply(1, "A", confidence)}
+    world = World(replies, line_s=2, moot=moot, direct_branch=True, direct_last=True)
+    log = world.ask("name a\nname b #1", deadline_s=deadline_s)
+    assert [step for _, step in timeline(log, "step_started")] == started
+
+
 def test_dependants_go_on_under_a_doubted_value_and_inherit_the_doubt():
     replies = {"a": Reply(1, "A", 0.35), ("a", "rewrite"): Reply(5, "other", 0.33)}
     log = World(replies).ask(CHAIN)
