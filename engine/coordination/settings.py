@@ -17,7 +17,7 @@ class SchedulerSettings(Section):
     background_correction: bool = True
     """Dependants go on under a doubtful value. Off, they wait for its correction."""
     direct_last: bool = True
-    """The direct branch waits for the plan's look-ups, and runs only if they leave any doubt.
+    """The direct branch waits for the plan's look-ups, so that it can be skipped.
     Off, it starts at once: more work, but less waiting where models have capacity to spare."""
     pruning: bool = True
     """Off, a value below `hard` is used all the same once its corrections are spent."""

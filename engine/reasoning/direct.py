@@ -1,5 +1,6 @@
 """The direct branch: the whole question, read against pairs of linked passages."""
 
+import re
 from collections.abc import Sequence
 
 from manyhop.engine.language import knows
@@ -12,11 +13,16 @@ from manyhop.engine.reasoning.types import Finding, Task
 from manyhop.engine.retrieval.ranking import Ranked, Ranking, in_terms_of, occurs, rerank, search
 from manyhop.engine.services import Services
 from manyhop.engine.tables.step import likely_tables, run_table
-from manyhop.engine.verification.answer_types import AGGREGATES, asked_type
+from manyhop.engine.verification.answer_types import asked_type
 from manyhop.engine.verification.model import Verdict, load_weights, verify
 from manyhop.engine.verification.signals import Asked, coverage
 
 _LINKS_RERANKED = 6
+_AGGREGATES = re.compile(
+    r"\b(?:how many|number of|count|total|sum|average|mean|most|least|fewest|\w{3,}est)\b"
+    r"|多少|几|总|合计|平均|最|比例|占比",
+    re.I,
+)
 _SURE_TABLE = 0.8
 
 
@@ -48,7 +54,7 @@ async def answer_directly(task: Task, services: Services) -> Finding:
 
 async def _from_table(task: Task, services: Services) -> Finding | None:
     """A total is computed over the table, even if the planner wrote a look-up for it."""
-    if not AGGREGATES.search(task.text):
+    if not _AGGREGATES.search(task.text):
         return None
     if not likely_tables(task.text, await services.retriever.catalog(task.scope)):
         return None

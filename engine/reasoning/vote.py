@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from manyhop.engine.reasoning.sameness import same_value
 from manyhop.engine.reasoning.types import DIRECT, Finding, Outcome, Solved, Step
-from manyhop.engine.verification.answer_types import AGGREGATES, asked_type, type_fit
+from manyhop.engine.verification.answer_types import asked_type, type_fit
 from manyhop.engine.verification.entities import term_set
 from manyhop.engine.verification.signals import coverage
 
@@ -22,8 +22,8 @@ _WEIGHT = {
     "failed": 0.5,
     "bridge": 0.5,
 }
-# By the number of look-ups in the chain.
-_DECISIVE = {1: 0.88, 2: 0.75}
+# For a chain of two, beside which the direct branch counts most.
+_DECISIVE = 0.75
 _CREDIBLE = 0.4
 
 
@@ -175,17 +175,12 @@ def moot(outcome: Outcome) -> set[int]:
     """The steps whose remaining work cannot change the answer."""
     for choice in _planned(outcome)[:1]:
         is_settled = all(solved.state == "accepted" for solved in choice.steps)
-        # Beside a single look-up it may yet compute the answer from a table, or find the hop that
-        # a long question holds.
-        may_hold_more = AGGREGATES.search(outcome.question) or len(outcome.question.split()) > 10
-        is_whole = len(choice.steps) > 1 or not may_hold_more
-        if is_settled and is_whole and choice.finding.confidence >= _decisive(choice):
+        # Beside a single look-up it goes on: it may find a missed hop, or compute from a table.
+        if is_settled and len(choice.steps) > 1 and choice.finding.confidence >= _decisive(choice):
             return {DIRECT}
     return set()
 
 
 def _decisive(choice: Choice) -> float:
     """The confidence at which the direct branch could hardly outvote the plan."""
-    if choice.steps[-1].step.kind == "operator":
-        return _WEIGHT["choice"]
-    return _DECISIVE.get(len(choice.steps), _WEIGHT["choice"])
+    return _DECISIVE if len(choice.steps) == 2 else _WEIGHT["choice"]

@@ -7,13 +7,6 @@ from manyhop.engine.reasoning.values import parse_date, parse_quantity
 
 NAMED: tuple[AnswerType, ...] = ("person", "org", "place", "name")
 
-AGGREGATES = re.compile(
-    r"\b(?:how many|number of|count|total|sum|average|mean|most|least|fewest|\w{3,}est)\b"
-    r"|多少|几|总|合计|平均|最|比例|占比",
-    re.I,
-)
-"""Words of a question that a table may have to answer."""
-
 _WHEN = re.compile(
     r"\d|\b(?:(?:mon|tues|wednes|thurs|fri|satur|sun)day|day|week|month|quarter|year|spring|summer"
     r"|autumn|fall|winter|morning|evening|night|noon|midnight|christmas|easter)",
