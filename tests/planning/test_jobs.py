@@ -319,7 +319,7 @@ async def test_every_prompt_fits_a_small_context_and_the_trace_says_what_was_cut
 async def test_a_client_that_leaves_takes_its_requests_out_of_the_engines(engine_with, until):
     endless = ScriptedGenerator(("word ",) * 150, delay_s=0.2)
     plans = EXPLAIN if until == "agent_token" else ScriptedGenerator(EXPLAIN, delay_s=30)
-    async with engine_with(plans, endless) as engine:
+    async with engine_with(plans, endless, scheduler={"direct_last": False}) as engine:
         async with aclosing(engine.coordinator.stream(Query(query=APPEALS), OPERATOR)) as batches:
             while until not in [event.event_type for event in await anext(batches)]:
                 pass
