@@ -21,7 +21,7 @@ from manyhop.learning.review.gate import RegressionDetected
 from manyhop.learning.service import Learning, local_learning
 from manyhop.serving.demo import DOCUMENTS
 
-WEAK = "Be as brief as you can. Reply with one sentence of at most six words. Give no details."
+WEAK = "Reply with a single word."
 _BY = "benchmark"
 
 
