@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -16,6 +17,10 @@ def _service(context: typer.Context, url: str | None) -> str | None:
     return url or (None if context.params.get("data") else os.environ.get("MANYHOP_URL"))
 
 
+Adapter = Annotated[Path | None, typer.Option(metavar="DIR", help="Go on training this adapter.")]
+Epochs = Annotated[int, typer.Option(min=1)]
+Rate = Annotated[float, typer.Option(min=1e-7, max=0.1)]
+Rank = Annotated[int, typer.Option(min=1, max=256, help="Of a new adapter.")]
 Collection = Annotated[str, typer.Option(metavar="NAME", help="The set of documents.")]
 Url = Annotated[
     str | None,

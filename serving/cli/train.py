@@ -7,7 +7,7 @@ import typer
 
 from manyhop.serving.cli import train_gym, train_verifier
 from manyhop.serving.cli.common import Run, command
-from manyhop.serving.cli.options import Address
+from manyhop.serving.cli.options import Adapter, Address, Epochs, Rank, Rate
 from manyhop.serving.cli.train_gym import Seed
 
 if TYPE_CHECKING:
@@ -24,12 +24,8 @@ Inputs = Annotated[
 ]
 Out = Annotated[Path, typer.Option(metavar="DIR", help="Where the adapter is written.")]
 Base = Annotated[str | None, typer.Option(help="The model to adapt.", show_default="the planner's")]
-Adapter = Annotated[Path | None, typer.Option(metavar="DIR", help="Go on training this adapter.")]
 Sample = Annotated[int | None, typer.Option(min=1, help="Train on a random sample of this size.")]
 HeldOut = Annotated[int, typer.Option(min=0, help="Examples kept for scoring; at most a tenth.")]
-Epochs = Annotated[int, typer.Option(min=1)]
-Rate = Annotated[float, typer.Option(min=1e-7, max=0.1)]
-Rank = Annotated[int, typer.Option(min=1, max=256, help="Of a new adapter.")]
 
 _NEW_RATE, _FURTHER_RATE = 1e-3, 2e-4
 

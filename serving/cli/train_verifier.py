@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from manyhop.serving.cli.common import Run, command
+from manyhop.serving.cli.options import Adapter, Epochs, Rank, Rate
 
 if TYPE_CHECKING:
     from manyhop.learning.verifier.collect import LabelledJob
@@ -96,12 +97,10 @@ def _adapter_command(role: "Role") -> None:
         run: Run,
         sets: Sets,
         out: Out,
-        adapter: Annotated[
-            Path | None, typer.Option(metavar="DIR", help="Go on training this adapter.")
-        ] = None,
-        epochs: Annotated[int, typer.Option(min=1)] = 1,
-        learning_rate: Annotated[float, typer.Option(min=1e-7, max=0.1)] = 4e-4,
-        rank: Annotated[int, typer.Option(min=1, max=256, help="Of a new adapter.")] = 8,
+        adapter: Adapter = None,
+        epochs: Epochs = 1,
+        learning_rate: Rate = 4e-4,
+        rank: Rank = 8,
         batch_size: Annotated[int, typer.Option(min=1, help="A step is two batches.")] = 4,
         layer: Annotated[
             list[int] | None,
