@@ -76,6 +76,11 @@ _ORDERS = "".join(f"{n},Tarn Ltd,{{{n % 2}}}\n" for n in range(200))
         ("gb18030", "id,name\n1,王芳\n"),
         ("gb18030", "订单号,客户,金额\n" + _ORDERS.format(4, 5)),
         ("gb18030", "order,customer,late\n" + _ORDERS.format("是", "否")),
+        ("gb18030", "Staff may claim £60 a day for meals, and £120 a night for a room.\n"),
+        ("gb18030", "It’s the driver’s duty — always. “Urgent” orders ship first.\n"),
+        ("gb18030", "item,price\nTea,€4\nBolts,€12\n"),
+        ("gb18030", "name,city\nJosé,Zürich\n"),
+        ("cp1252", "It’s open 9–5 — “urgent” orders cost £4. ¡Olé!\n"),
         ("utf_16", "食堂中午十二点开门。"),
         ("utf_16_le", "item,price\nTea,£4\n"),
         ("cp1250", "imię,miasto\nŁukasz,Łódź\nMałgorzata,Gdańsk\n"),
@@ -89,6 +94,14 @@ _ORDERS = "".join(f"{n},Tarn Ltd,{{{n % 2}}}\n" for n in range(200))
 )
 def test_a_short_file_in_a_national_encoding_reads_as_in_utf_8(tmp_path, encoding, text):
     assert read_text(tmp_path, "a.txt", text, encoding) == read_text(tmp_path, "a.txt", text)
+
+
+def test_english_in_gb18030_that_passes_for_windows_text_is_refused_with_a_remedy(tmp_path):
+    text = "The yard is open 9–5, Monday–Friday."
+    with pytest.raises(BadInput, match=r"could be cp1252 or gb18030.*documents\.encodings"):
+        read_text(tmp_path, "a.txt", text, "gb18030")
+    document = read_text(tmp_path, "a.txt", text, "gb18030", encodings=["utf_8", "gb18030"])
+    assert holding(document, "yard").text == text
 
 
 def test_naming_the_encodings_settles_a_close_call(tmp_path):

@@ -12,8 +12,11 @@ _BINARY = re.compile(r"[\x01-\x06]\0|\0[\x01-\x06]")
 _BEYOND_ASCII = re.compile(
     rb"[\0-\x7f]{0,6}+([\x80-\xff](?:[\0-\x7f]?[\x80-\xff])*+)[\0-\x7f]{0,6}"
 )
-_ODDS = {"cp1252": 2.5, "gb18030": 2.5}
-"""Most documents are English or Chinese: a lone 0xA3 is a pound sign before it is a Polish Ł."""
+_NOISE = 0.05
+"""chardet's lower scores, such as a lone £ gets, say little. The likeliest encodings then win."""
+_HEAD_START = {"gb18030": 0.04, "cp1252": 0.015, "big5hkscs": 0.01, "cp932": 0.01}
+_MISREAD = re.compile(rb"\xa1[\xaa-\xb1]|\xa2\xe3|\xa8[C\xa1-\xba]|\x81\d[\x81-\xfe]\d")
+"""GB18030's quotes, dashes, accents, € and £, which a Windows code page shows as ¡¯, ¨C or ¨¦."""
 
 
 def _telling(data: bytes) -> bytes:
@@ -29,18 +32,26 @@ def _telling(data: bytes) -> bytes:
 def read_text(path: Path, settings: DocumentSettings) -> str:
     """The file's text, with every line ending as a line feed."""
     data = path.read_bytes()
+    chinese = "gb18030" if "gb18030" in settings.encodings else None
     readings = chardet.detect_all(
         _telling(data),
         ignore_threshold=True,
         max_bytes=len(data) + 1,
         compat_names=False,
         include_encodings=("ascii", *settings.encodings),
-        no_match_encoding=None,
+        no_match_encoding=chinese,  # chardet rules it out for English with dashes
         empty_input_encoding="ascii",
     )
-    best = max(readings, key=lambda one: one["confidence"] * _ODDS.get(one["encoding"] or "", 1))
+    scores = {one["encoding"] or "utf_8": one["confidence"] for one in readings}
+    encoding = max(scores, key=lambda name: scores[name] + _HEAD_START.get(name, 0))
+    doubtful = encoding.startswith("cp125") or scores[encoding] < _NOISE
+    if doubtful and chinese not in (None, encoding) and _MISREAD.search(data):
+        raise BadInput(
+            f"its encoding could be {encoding} or gb18030; "
+            "save it as UTF-8, or list only the right one in documents.encodings"
+        )
     try:
-        text = data.decode(best["encoding"] or "utf_8")
+        text = data.decode(encoding)
     except UnicodeDecodeError:
         text = None
     # Fixed-width exports leave a stray NUL; many mean that the file is binary.
