@@ -3,6 +3,7 @@
     python -m benchmarks.retrieval build   DIR PASSAGES   # resumes; synthetic text and vectors
     python -m benchmarks.retrieval search  DIR PASSAGES   # against exact search and bare libraries
     python -m benchmarks.retrieval add     DIR PASSAGES   # the cost of one more file
+    python -m benchmarks.retrieval probes  VECTORS.npz    # recall on real `passages` and `queries`
     python -m benchmarks.retrieval ingest  CORPUS.jsonl   # against the bare embedder
     python -m benchmarks.retrieval recall  DATASET        # corpus.jsonl and questions.jsonl
 
@@ -36,7 +37,13 @@ from manyhop.engine.retrieval.library import Library
 from manyhop.engine.retrieval.search import keyword_depth
 from manyhop.engine.retrieval.shard import Shard
 from manyhop.engine.retrieval.terms import terms
-from manyhop.engine.retrieval.vectors import probed_share
+from manyhop.engine.retrieval.vectors import (
+    Selection,
+    Vectors,
+    probed_share,
+    share_probes,
+    write_vectors,
+)
 from manyhop.engine.retrieval.view import Served
 from manyhop.engine.settings import Settings, load_settings
 from manyhop.engine.store.database import open_database
@@ -182,6 +189,31 @@ def exact_neighbours(vectors: list[Any], passages: int) -> np.ndarray:
     return best.I
 
 
+async def probes(path: Path) -> dict[str, Any]:
+    """Recall@10 against exact search, by the number of inverted files that share the passages."""
+    with np.load(path) as arrays:
+        passages, queries = (arrays[name].astype(np.float32) for name in ("passages", "queries"))
+    _, exact = faiss.knn(queries, passages, 10, faiss.METRIC_INNER_PRODUCT)
+    recalls = {}
+    for segments in (1, 2, 8):
+        firsts, shares = {}, []
+        for rows in np.array_split(np.arange(len(passages)), segments):
+            with tempfile.TemporaryDirectory() as folder:
+                write_vectors(Path(folder), passages[rows], exact_passages=0)
+                vectors = Vectors(Path(folder), gpu=False)
+            firsts[Selection(vectors, vectors.embedded)] = rows[0]
+        for query, wanted in zip(queries, exact, strict=True):
+            lists = share_probes(list(firsts), query)
+            found = [
+                first + row
+                for part, first in firsts.items()
+                for row in part.search(query, 10, lists.get(part))[0]
+            ]
+            shares.append(np.isin(wanted, found).mean())
+        recalls[segments] = round(float(np.mean(shares)), 3)
+    return {"passages": len(passages), "queries": len(queries), "recall_at_10": recalls}
+
+
 async def add(folder: Path, passages: int) -> dict[str, Any]:
     """Twelve files of 20 passages, each until a search has seen it, merges included."""
     settings, library = synthetic_library(folder, passages)
@@ -246,14 +278,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    commands = {command.__name__: command for command in (build, search, add, ingest, recall)}
+    commands = {one.__name__: one for one in (build, search, add, probes, ingest, recall)}
     parser.add_argument("command", choices=commands)
     parser.add_argument("path", type=Path)
     parser.add_argument("passages", type=int, nargs="?", default=2000)
     options = parser.parse_args()
-    sizes = () if options.command == "recall" else (options.passages,)
+    sizes = () if options.command in ("probes", "recall") else (options.passages,)
     result = asyncio.run(commands[options.command](options.path.absolute(), *sizes))
-    labels = {} if options.command in ("ingest", "recall") else {"vectors": "synthetic"}
+    labels = {"vectors": "synthetic"} if options.command in ("build", "search", "add") else {}
     print(json.dumps(result | labels))
 
 

@@ -16,6 +16,7 @@ _K1 = 1.2
 _B = 0.75
 _TERMS_AT_ONCE = 64
 """Bounds the memory that a very long query takes."""
+_LINES = np.arange(_TERMS_AT_ONCE)[:, None]
 
 
 def idf(frequency: int, passages: int) -> float:
@@ -43,16 +44,17 @@ class TermLists:
 
     def __init__(self, table: pa.Table) -> None:
         lists = table["terms"].chunk(0)
-        self._offsets = lists.offsets.to_numpy()
+        offsets = lists.offsets.to_numpy()
+        self._ends, self._lengths = offsets[1:], np.diff(offsets)
         self._hashes: NDArray[np.uint64] = lists.values.to_numpy()
 
-    def of(self, rows: Rows) -> tuple[NDArray[np.uint64], Rows]:
-        """The terms of these rows, end to end, and how many each row has."""
-        ends = self._offsets[1:][rows]
-        lengths = ends - self._offsets[rows]
-        places = (ends - lengths.cumsum()).repeat(lengths)
+    def of(self, rows: Rows) -> tuple[NDArray[np.uint64], Rows, Rows]:
+        """The terms of these rows, end to end; how many each row has; and where each row ends."""
+        lengths = self._lengths.take(rows)
+        ends = lengths.cumsum()
+        places = (self._ends.take(rows) - ends).repeat(lengths)
         places += np.arange(len(places))
-        return self._hashes.take(places), lengths
+        return self._hashes.take(places), lengths, ends
 
 
 class Bm25:
@@ -62,20 +64,19 @@ class Bm25:
         """`weights` holds each term's weight in the query times its idf."""
         self.weights = weights
         self._mean_length = mean_length
-        self._hashes = np.array([_hash(term) for term in weights], np.uint64)
+        self._hashes = np.fromiter(map(_hash, weights), np.uint64)
         self._gains = np.array([weight * (_K1 + 1) for weight in weights.values()])
 
     def scores(self, lists: TermLists, rows: Rows) -> NDArray[np.float64]:
-        terms, lengths = lists.of(rows)
-        ends = lengths.cumsum()
+        terms, lengths, ends = lists.of(rows)
         damping = lengths * (_K1 * _B / self._mean_length) + _K1 * (1 - _B)
         scores = np.zeros(len(rows))
         for first in range(0, len(self._hashes), _TERMS_AT_ONCE):
             wanted = self._hashes[first : first + _TERMS_AT_ONCE, None]
             # One line for each query term. Its matches before each row's end are running totals.
             (matches,) = (wanted == terms).ravel().nonzero()
-            counts = matches.searchsorted(np.arange(len(wanted))[:, None] * len(terms) + ends)
-            totals = counts.ravel()
-            totals[1:] -= totals[:-1]
-            scores += self._gains[first : first + _TERMS_AT_ONCE] @ (counts / (counts + damping))
+            totals = matches.searchsorted(_LINES[: len(wanted)] * len(terms) + ends)
+            counts = totals.copy()
+            counts.ravel()[1:] -= totals.ravel()[:-1]
+            scores += self._gains[first : first + _TERMS_AT_ONCE].dot(counts / (counts + damping))
         return scores

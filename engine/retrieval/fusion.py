@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, cast
 
 T = TypeVar("T")
 
@@ -48,7 +48,7 @@ def spread(
 def fuse(hits: Hits, fusion: Fusion) -> list[tuple[int, float]]:
     """The best hits by a convex sum of scaled scores, which keeps margins that ranks would lose."""
     ids, keyword, _, tables, titles = hits
-    dense = {n: score for n, score in enumerate(hits.dense) if score is not None}
+    dense = cast(list[float], hits.dense)
     k, depth, rows_per_document, dense_weight = fusion
 
     def leaders(among: list[int], score: Callable[[int], float], count: int) -> list[int]:
@@ -58,8 +58,8 @@ def fuse(hits: Hits, fusion: Fusion) -> list[tuple[int, float]]:
     # Sorts are stable, so ties go by id, however the passages are sharded.
     order = sorted(range(len(ids)), key=ids.__getitem__)
     # A cosine below the leaders' adds nothing, so hits of keywords alone keep their order.
-    by_keyword = leaders([n for n in order if keyword[n] > 0], keyword.__getitem__, k)
-    by_dense = leaders([n for n in order if n in dense], dense.__getitem__, depth)
+    by_keyword = leaders(list(filter(keyword.__getitem__, order)), keyword.__getitem__, k)
+    by_dense = leaders([n for n in order if dense[n] is not None], dense.__getitem__, depth)
     top_keyword = keyword[by_keyword[0]] if by_keyword else 1.0
     # Cosines of one model lie in a narrow band, so the band of the leaders is the scale.
     floor = min(map(dense.__getitem__, by_dense), default=0.0)
@@ -69,8 +69,8 @@ def fuse(hits: Hits, fusion: Fusion) -> list[tuple[int, float]]:
     fused = {}
     for n in filter(pool.__contains__, order):
         score = keyword[n] / top_keyword
-        if n in dense:
-            lead = dense[n] - floor
+        if (cosine := dense[n]) is not None:
+            lead = cosine - floor
             scaled = 0.0 if lead < 0 else lead / band if band else 1.0
             score = dense_weight * scaled + (1 - dense_weight) * score
         fused[n] = score

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 import sqlalchemy as sa
-from pydantic import TypeAdapter
+from pydantic import ConfigDict, TypeAdapter
 
 from manyhop.engine.access import Scope
 from manyhop.engine.documents.types import Passage, Table
@@ -33,7 +33,7 @@ from manyhop.engine.store.documents import DocumentStore, Versions
 _LEAST_DEPTH = 30
 _CORRECTED_WEIGHT = 0.8
 _EMPTY = Manifest()
-_parse = TypeAdapter(Passage).validator.validate_json
+_PASSAGES = TypeAdapter(list[Passage], config=ConfigDict(cache_strings=False)).validator
 
 
 def open_index(settings: Settings, database: sa.Engine, embedder: Embedder) -> "Index":
@@ -108,12 +108,14 @@ class Index:
         )
         best = request.merged(await inquiry.ask(request))
         gone = await self._gone(inquiry, (hit.id for hit in best))
+        if gone:
+            best = [hit for hit in best if hit.id not in gone]
+        passages = _parse([hit.json for hit in best])
         rarest = idf(0, facts.passages)
         return Found(
             candidates=tuple(
-                Candidate(_parse(json), score, dense, keyword or None, title is not None)
-                for id, json, keyword, dense, _, title, score in best
-                if id not in gone
+                Candidate(passage, hit.score, hit.dense, hit.keyword or None, hit.title is not None)
+                for passage, hit in zip(passages, best, strict=True)
             ),
             names=_names(matches, inquiry, gone),
             rarity={term: idfs.get(term, rarest) / rarest for term in scan.terms},
@@ -239,8 +241,13 @@ class Index:
         )
 
 
+def _parse(texts: Iterable[str]) -> list[Passage]:
+    passages: list[Passage] = _PASSAGES.validate_json(f"[{','.join(texts)}]")
+    return passages
+
+
 def _parsed(texts: dict[str, str]) -> dict[str, Passage]:
-    return {id: _parse(text) for id, text in texts.items()}
+    return dict(zip(texts, _parse(texts.values()), strict=True))
 
 
 def _names(matches: list[Match], inquiry: Inquiry, gone: set[str]) -> tuple[Name, ...]:

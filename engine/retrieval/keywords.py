@@ -51,8 +51,8 @@ class Keywords:
         index.config_reader("manual")
         self.searcher = index.searcher()
         self._passages = self.searcher.num_docs
-        # A search asks for each of its terms' frequencies several times.
-        self.frequency = lru_cache(maxsize=256)(partial(self.searcher.doc_freq, "terms"))
+        # A search asks for each frequency several times, and questions share most of their words.
+        self.frequency = lru_cache(maxsize=4096)(partial(self.searcher.doc_freq, "terms"))
 
     def query(self, weights: Mapping[str, float]) -> Query:
         """Any of the terms, with this segment's own idf divided out of their weights."""

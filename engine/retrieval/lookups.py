@@ -82,8 +82,8 @@ class Lookup(Request[Facts]):
                     facts.frequency[term] += frequency
                     if not sight.hidden or (term not in facts.present and sight.has(term)):
                         facts.present.add(term)
-            undecided = self.words - facts.ordinary
-            facts.ordinary.update(filter(segment.vocabulary.ordinary, undecided))
+            if undecided := self.words - facts.ordinary:
+                facts.ordinary |= undecided & segment.vocabulary.ordinary
             self._names(sight, facts)
         for word in self.words if self.mend else ():
             if not facts.present.issuperset(token_terms(word)) and correctable(word):

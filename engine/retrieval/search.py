@@ -97,7 +97,7 @@ class Search(Request[list[Hit]]):
 
     def _score(self, hits: Hits, sight: Sight, own: list[int], titled: dict[int, int]) -> None:
         segment, first, rows = sight.segment, len(hits.ids), np.array(own)
-        hits.ids.extend(segment.passage_ids[rows].tolist())
+        hits.ids.extend(segment.passage_ids.take(rows).tolist())
         hits.keyword.extend(self.bm25.scores(segment.terms, rows).round(_DIGITS).tolist())
         hits.dense.extend(self._cosines(sight, rows))
         if segment.has_tables:

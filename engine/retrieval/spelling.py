@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -47,11 +48,12 @@ class Vocabulary:
     def __init__(self, table: pa.Table) -> None:
         self._table = table
         self._buckets = table["bucket"].to_numpy()
-        self._loaded: dict[int, dict[str, bool]] = {}
+        self._loaded: dict[int, list[str]] = {}
 
-    def ordinary(self, word: str) -> bool:
-        """Whether the word occurs in lower case, as names and abbreviations do not."""
-        return self._words(word[0], len(word)).get(word, False)
+    @cached_property
+    def ordinary(self) -> frozenset[str]:
+        """The words that occur in lower case, as names and abbreviations do not."""
+        return frozenset(self._table["word"].filter(self._table["ordinary"]).to_pylist())
 
     def near(self, word: str) -> list[tuple[int, str]]:
         """Words one slip away, or two for a long word, with their distances."""
@@ -63,12 +65,9 @@ class Vocabulary:
         found = process.extract(word, choices, scorer=OSA.distance, score_cutoff=slips, limit=None)
         return [(int(distance), other) for other, distance, _ in found]
 
-    def _words(self, initial: str, length: int) -> dict[str, bool]:
+    def _words(self, initial: str, length: int) -> list[str]:
         bucket = _bucket(initial, length)
         if bucket not in self._loaded:
             start, end = np.searchsorted(self._buckets, [bucket, bucket + 1])
-            rows = self._table[start:end]
-            self._loaded[bucket] = dict(
-                zip(rows["word"].to_pylist(), rows["ordinary"].to_pylist(), strict=True)
-            )
+            self._loaded[bucket] = self._table["word"][start:end].to_pylist()
         return self._loaded[bucket]

@@ -17,10 +17,12 @@ Rows = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 Ranking = tuple[list[int], list[float]]
 """Rows and their scores, best first."""
+Lists = tuple[Rows, Matrix]
+"""The lists of an inverted file that a search probes, and their scores. FAISS skips a -1."""
 
-_TARGET_RECALL = 0.98
+_TARGET_RECALL = 0.99
+"""For passages as queries. Real questions lie further from the passages, and get about 0.97."""
 _LEAST_PROBED = 1 / 16
-"""Questions lie further from the passages than the passages that calibrate the search do."""
 _EXACT_BELOW = 2048
 """With fewer rows allowed, the probed lists may hold none of them, so all are compared."""
 _GPU_DEPTH = 2048
@@ -58,7 +60,7 @@ def _inverted_file(matrix: Matrix, rows: Rows) -> Any:
     index.quantizer.reset()
     index.quantizer.add(means)
     # How many lists a search must probe depends on the data, so it is measured on the data.
-    queries = matrix[sample[-500:]]
+    queries = matrix[sample[-2000:]]
     _, exact = faiss.knn(queries, matrix, 11, faiss.METRIC_INNER_PRODUCT)
     _, order = index.quantizer.search(queries, lists)
     needed = np.take_along_axis(order.argsort(axis=1), homes[exact[:, 1:]], axis=1) + 1
@@ -97,8 +99,8 @@ class Vectors:
         if self._starts is None:
             stored = self.take(rows)
         else:
-            stored = self._codes[self._starts[rows]].view(np.float16)
-        scores: NDArray[np.float64] = stored.astype(float) @ query
+            stored = self._codes[self._starts.take(rows)].view(np.float16)
+        scores: NDArray[np.float64] = stored.astype(float).dot(query)
         return scores
 
 
@@ -130,7 +132,7 @@ class Selection:
         self._allowed = allowed & vectors.embedded
         self._count = int(np.count_nonzero(self._allowed))
         self._few: Rows | None = None
-        self._selector = self._options = None
+        selector = self._options = None
         self._probes = 0
         self.shares_probes = False
         if self._count < max(1, min(_EXACT_BELOW, len(allowed) // 2)):
@@ -139,29 +141,24 @@ class Selection:
         if self._count < len(allowed):
             # FAISS does not own the bitmap.
             self._bitmap = np.packbits(self._allowed, bitorder="little")
-            self._selector = faiss.IDSelectorBitmap(self._bitmap)
-            self._options = faiss.SearchParameters(sel=self._selector)
+            selector = self._selector = faiss.IDSelectorBitmap(self._bitmap)
+            self._options = faiss.SearchParameters(sel=selector)
         if isinstance(index := vectors.index, faiss.IndexIVF):
             self._probes = min(math.ceil(index.nprobe * len(allowed) / self._count), index.nlist)
-            self._options = self._probing(self._probes)
+            self._options = faiss.SearchParametersIVF(sel=selector, nprobe=self._probes)
             self.shares_probes = vectors.has_means and vectors.on_gpu is None
 
     def __len__(self) -> int:
         return self._count
 
-    def _probing(self, probes: int) -> Any:
-        options = faiss.SearchParametersIVF()
-        options.sel, options.nprobe = self._selector, probes
-        return options
+    def nearest_lists(self, query: Matrix) -> Lists:
+        """Those that a search of this segment alone probes."""
+        scores, numbers = self._vectors.index.quantizer.search(query[None], self._probes)
+        return numbers[0], scores[0]
 
-    def list_scores(self, query: Matrix) -> Matrix:
-        """Of the lists that a search of this segment alone would probe."""
-        scores: Matrix = self._vectors.index.quantizer.search(query[None], self._probes)[0][0]
-        return scores
-
-    def search(self, query: Matrix, depth: int, probes: int | None = None) -> Ranking:
+    def search(self, query: Matrix, depth: int, lists: Lists | None = None) -> Ranking:
         vectors, count = self._vectors, self._count
-        if count == 0 or probes == 0:
+        if count == 0:
             return [], []
         if self._few is not None:
             scores = vectors.take(self._few) @ query
@@ -174,8 +171,14 @@ class Selection:
                 rows, found = self._checked(*vectors.on_gpu.search(query[None], reach))
             if len(rows) >= min(depth, count):
                 return rows[:depth], found[:depth]
-        options = self._options if probes is None else self._probing(probes)
-        return self._checked(*vectors.index.search(query[None], depth, params=options))
+        if lists is None:
+            return self._checked(*vectors.index.search(query[None], depth, params=self._options))
+        # The lists are not ranked twice. FAISS's wrapper of this call would take no selector.
+        query = np.ascontiguousarray(query, np.float32)
+        scores, best = np.empty((1, depth), np.float32), np.empty((1, depth), np.int64)
+        asked, *arrays = map(faiss.swig_ptr, (query, *lists, scores, best))
+        vectors.index.search_preassigned_c(1, asked, depth, *arrays, False, self._options)
+        return self._checked(scores, best)
 
     def _checked(self, scores: Matrix, rows: Rows) -> Ranking:
         """FAISS pads its one line of results with -1."""
@@ -190,8 +193,8 @@ def probed_share(sizes: Sequence[int]) -> float:
     return math.pow(max(sizes) / sum(sizes), 1 / 8)
 
 
-def share_probes(selections: Sequence[Selection], query: Matrix) -> dict[Selection, int]:
-    """How many lists each of several inverted files should probe.
+def share_probes(selections: Sequence[Selection], query: Matrix) -> dict[Selection, Lists]:
+    """Which lists each of several inverted files should probe.
 
     The best hits of many segments are nearer than those of one, so only the nearest of all their
     lists are probed. A segment that holds the query's subject keeps its full number.
@@ -199,7 +202,9 @@ def share_probes(selections: Sequence[Selection], query: Matrix) -> dict[Selecti
     sharing = [selection for selection in selections if selection.shares_probes]
     if len(sharing) < 2:
         return {}
-    scores = [selection.list_scores(query) for selection in sharing]
-    ranked = np.sort(np.concatenate(scores))
+    lists = {selection: selection.nearest_lists(query) for selection in sharing}
+    ranked = np.sort(np.concatenate([scores for _, scores in lists.values()]))
     least = ranked[-math.ceil(probed_share([len(one) for one in sharing]) * len(ranked))]
-    return {one: int((own >= least).sum()) for one, own in zip(sharing, scores, strict=True)}
+    for numbers, scores in lists.values():
+        numbers[scores < least] = -1
+    return lists

@@ -285,7 +285,8 @@ def test_segments_probe_fewer_lists_together_and_keep_their_recall(
     shares = []
     for query in queries:
         probes = share_probes(parts, query)
-        assert sum(probes.values()) < sum(len(part.list_scores(query)) for part in parts)
+        probed = sum((numbers >= 0).sum() for numbers, _ in probes.values())
+        assert probed < sum(len(part.nearest_lists(query)[0]) for part in parts)
         found = [np.array(part.search(query, 10, probes[part])[0], int) for part in parts]
         assert all(allowed[rows].all() for rows in found)
         exact = np.argsort(-np.where(np.tile(allowed, 2), matrix @ query, -2))[:10]
