@@ -206,8 +206,8 @@ def typed_table(
     marks = _settled_mark([amount for column in amounts for amount in column.values()])
     if settings.decimal_mark != "auto":
         decimal_mark = settings.decimal_mark
-    elif len(marks) == 1:
-        decimal_mark = marks.pop()
+    elif marks:
+        decimal_mark = marks.pop() if len(marks) == 1 else None
 
     columns, values = [], []
     for at, (name, cells) in enumerate(zip(layout.headers, distinct, strict=True)):

@@ -1,6 +1,7 @@
 import datetime
 
 import docx
+import pypdfium2
 import pytest
 from docx.oxml import parse_xml
 from reportlab import platypus
@@ -111,6 +112,79 @@ def test_rows_of_look_alike_tables_carry_heading_caption_and_header(
     assert passage.location == location
     assert [len(table.rows) for table in document.tables] == [80, 80]
     assert document.tables[1].rows[69] == ("Depot 70", 5070, 0)
+
+
+ORDERS = [
+    [
+        f"Yard {n}" + " by the old northern barge quay" * (n % 4 == 2),
+        f"2031-01-{n + 1:02}",
+        "Tarn Freight" + " and Haulage of the Upper Valley" * (n % 3 == 1),
+        str(n * 10),
+    ]
+    for n in range(30)
+]
+LOOKS = {
+    "ruled": [("GRID", (0, 0), (-1, -1), 0.5, "black")],
+    "lined": [("LINEBELOW", (0, 0), (-1, -1), 0.5, "black")],
+    "striped": [
+        ("BACKGROUND", (x, y), (x, y), "lightgrey") for x in range(4) for y in range(0, 31, 2)
+    ],
+}
+
+
+def orders_as_pdf(path, style):
+    body = getSampleStyleSheet()["Normal"]
+    rows = [["site", "shipped", "customer", "crates"], *ORDERS]
+    cells = [[platypus.Paragraph(cell, body) for cell in row] for row in rows]
+    table = platypus.Table(cells, [100, 80, 110, 60], style=style, repeatRows=1)
+    platypus.SimpleDocTemplate(str(path)).build([platypus.Paragraph("Orders so far.", body), table])
+    return path
+
+
+@pytest.mark.parametrize("align", ["TOP", "MIDDLE", "BOTTOM"])
+@pytest.mark.parametrize("look", LOOKS)
+def test_a_pdf_table_with_wrapped_cells_keeps_every_row(tmp_path, look, align):
+    style = [("VALIGN", (0, 0), (-1, -1), align), *LOOKS[look]]
+    (table,) = read(orders_as_pdf(tmp_path / "a.pdf", style)).tables
+    assert [list(map(str, row)) for row in table.rows] == ORDERS
+
+
+@pytest.mark.parametrize("degrees", [90, 180, 270])
+def test_turned_pages_read_as_upright_ones(tmp_path, degrees):
+    expected = read(path := orders_as_pdf(tmp_path / "a.pdf", LOOKS["ruled"]))
+    pdf = pypdfium2.PdfDocument(path.read_bytes())
+    for page in pdf:
+        page.set_rotation(degrees)
+    pdf.save(path)
+    assert read(path) == expected
+
+
+def test_a_date_that_wraps_at_a_hyphen_is_a_date(tmp_path):
+    rows = [["site", "shipped"], ["Tarn", "2031-01-\n13"], ["Brask", "2031-02-\n14"]]
+    table = platypus.Table(rows, style=LOOKS["ruled"])
+    platypus.SimpleDocTemplate(str(tmp_path / "a.pdf")).build([table])
+    assert read(tmp_path / "a.pdf").tables[0].rows[0] == ("Tarn", "2031-01-13")
+
+
+def test_a_memo_without_styles_has_one_title_and_headings_in_every_format(tmp_path):
+    lines = ["From: Ines", "Subject: Clay", "", "It came today.", "", "STORAGE", "", "Keep it dry."]
+    memo = docx.Document()
+    for line in lines:
+        memo.add_paragraph(line)
+    memo.save(tmp_path / "a.docx")
+    saved = [read(tmp_path / "a.docx"), read(write_pdf(tmp_path / "a.pdf", [lines]))]
+    for document in (*saved, read_text(tmp_path, "a.txt", "\n".join(lines))):
+        assert (document.title, holding(document, "dry").headings) == ("Clay", ("STORAGE",))
+
+
+def test_the_last_item_of_a_docx_list_is_no_heading(tmp_path):
+    note = docx.Document()
+    note.add_paragraph("Bring these:")
+    for item in ("Badge", "Boots"):
+        note.add_paragraph(item, "List Bullet")
+    note.add_paragraph("The gate opens at nine.")
+    note.save(tmp_path / "a.docx")
+    assert holding(read(tmp_path / "a.docx"), "Boots").headings == ()
 
 
 def text_box(words, legacy):

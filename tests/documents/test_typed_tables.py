@@ -100,6 +100,13 @@ def test_a_dot_before_three_digits_is_not_guessed_between_tabs(tmp_path):
     assert table(tmp_path, text.replace("35", "0.5")).rows[0] == ("a", 1.2)
 
 
+def test_columns_that_disagree_on_the_decimal_mark_settle_nothing_for_a_third(tmp_path):
+    text = "| site | cost | share | load |\n|-|-|-|-|\n| Ash | 1.200,50 | 7.5% | 1.500 |\n"
+    (found,) = read_text(tmp_path, "a.md", text).tables
+    assert found.rows == (("Ash", 1200.5, 7.5, "1.500"),)
+    assert "documents.decimal_mark" in found.columns[3].problem
+
+
 def test_a_failed_formula_leaves_a_short_column_numeric_and_is_reported(tmp_path):
     document = read_text(tmp_path, "a.csv", "item,cost\n,-\nb,5\na,#DIV/0!\n")
     assert document.tables[0].rows == (("b", 5), ("a", None))

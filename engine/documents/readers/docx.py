@@ -11,6 +11,7 @@ from lxml import etree
 from manyhop.engine.documents.blocks import Parsed
 from manyhop.engine.documents.limits import check_archive
 from manyhop.engine.documents.readers.html import Element, parse_tree, read_tree
+from manyhop.engine.documents.readers.text import with_typed_structure
 from manyhop.engine.documents.settings import DocumentSettings
 
 _STYLES = "p[style-name='Title'] => h1.title:fresh"
@@ -65,4 +66,4 @@ def read(path: Path, settings: DocumentSettings) -> list[Parsed]:
         ).value
     root = parse_tree(markup)
     _place_notes(root)
-    return [read_tree(root)]
+    return [with_typed_structure(read_tree(root))]

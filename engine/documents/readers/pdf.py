@@ -1,5 +1,6 @@
 """PDF: lines with their fonts and ruled tables from each page, for `pdf_layout` to arrange."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -8,12 +9,15 @@ from typing import Any
 
 import pdfplumber
 import pypdfium2
+from pdfplumber.page import Page
 
 from manyhop.engine.documents.blocks import Grid, Parsed, Row
 from manyhop.engine.documents.limits import check_limit
-from manyhop.engine.documents.readers.pdf_layout import Line, Segment, arrange
+from manyhop.engine.documents.readers.pdf_layout import arrange
+from manyhop.engine.documents.readers.pdf_tables import Line, Segment, unwrapped
+from manyhop.engine.documents.readers.text import with_typed_structure
 from manyhop.engine.documents.settings import DocumentSettings
-from manyhop.engine.documents.splitting import HAN, LIST_MARK
+from manyhop.engine.documents.splitting import LIST_MARK
 from manyhop.engine.errors import BadInput
 
 Word = dict[str, Any]
@@ -23,7 +27,6 @@ _MARGIN = 0.09
 _CELL_GAP = 0.9
 """In ems. A wider gap between words separates cells."""
 _JUNK_TITLE = re.compile(r"untitled|anonymous|^microsoft |\.\w{3,4}$|^document\d*$", re.IGNORECASE)
-_WRAPPED_HAN = re.compile(f"(?<=[{HAN}])\n(?=[{HAN}])")
 
 
 def _check(path: Path, settings: DocumentSettings) -> None:
@@ -67,11 +70,31 @@ def _line(words: list[Word], page: Any) -> Line:
     )
 
 
+def _upright(page: Any) -> Any:
+    """The page, turned so that most of its text runs from left to right."""
+    turns = Counter(round(math.atan2(*c["matrix"][1::-1]) / (math.pi / 2)) % 4 for c in page.chars)
+    if not turns or not (turn := turns.most_common(1)[0][0]):
+        return page
+    page.close()
+    source = page.page_obj
+    source.rotate = source.attrs["Rotate"] = (source.rotate + 90 * turn) % 360
+    return Page(page.pdf, source, page.page_number)
+
+
+def _only_shaded(table: Any, page: Any) -> bool:
+    """Whether it is a shaded row or two of a longer table, with no rule between its columns."""
+    middle = (table.rows[0].bbox[1] + table.rows[0].bbox[3]) / 2
+    across = (
+        s for s in (*page.lines, *page.rects, *page.curves) if s["top"] < middle < s["bottom"]
+    )
+    return len(table.rows) < 3 and not any(s["stroke"] or s["width"] < 3 for s in across)
+
+
 def _ruled_tables(page: Any) -> Iterator[tuple[tuple[float, ...], Grid]]:
     for table in page.find_tables() if page.edges else ():
         rows = []
-        for raw in table.extract():
-            cells = tuple(" ".join(_WRAPPED_HAN.sub("", cell or "").split()) for cell in raw)
+        for raw in () if _only_shaded(table, page) else table.extract():
+            cells = tuple(unwrapped((cell or "").replace("\0", "")) for cell in raw)
             if any(cells):
                 rows.append(Row(cells, " ".join(filter(None, cells)), page=page.page_number))
         # A box around a paragraph, or shading behind whole rows, is no table.
@@ -109,11 +132,13 @@ def _items(page: Any) -> Iterator[Line | Grid]:
 def read(path: Path, settings: DocumentSettings) -> list[Parsed]:
     _check(path, settings)
     items: list[Line | Grid] = []
-    scanned = []
+    scanned, unmapped = [], []
     with pdfplumber.open(path) as document:
         title = document.metadata.get("Title")
-        for page in document.pages:
+        for page in map(_upright, document.pages):
             found = list(_items(page))
+            if any(char["text"] == "\0" for char in page.chars):
+                unmapped.append(str(page.page_number))
             if not found and page.images:
                 scanned.append(str(page.page_number))
             items += found
@@ -128,5 +153,8 @@ def read(path: Path, settings: DocumentSettings) -> list[Parsed]:
     if text.count("(cid:") * 14 > len(text):
         raise BadInput("the PDF's fonts do not map to text; run OCR on it first")
     warnings = [f"pages with only images were left out: {', '.join(scanned)}"] if scanned else []
+    if unmapped:
+        warnings.append(f"characters that a font lacks were left out: page {', '.join(unmapped)}")
     title = title.strip() if isinstance(title, str) and not _JUNK_TITLE.search(title) else ""
-    return [Parsed(arrange(items), fallback_title=title, warnings=tuple(warnings))]
+    parsed = Parsed(arrange(items), fallback_title=title, warnings=tuple(warnings))
+    return [with_typed_structure(parsed)]

@@ -1,44 +1,18 @@
-"""Recover a PDF's structure from its lines: running text, unruled tables, headings, paragraphs."""
+"""Recover a PDF's structure from its lines: running text, headings and paragraphs."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import groupby, pairwise
-from statistics import median
-from typing import NamedTuple
+from itertools import pairwise
 
-from manyhop.engine.documents.blocks import Block, Grid, Heading, Prose, Row
-from manyhop.engine.documents.readers.text import looks_like_heading, with_headings
+from manyhop.engine.documents.blocks import Block, Grid, Heading, Prose
+from manyhop.engine.documents.readers.pdf_tables import Item, Line, with_tables
+from manyhop.engine.documents.readers.text import looks_like_heading
 from manyhop.engine.documents.splitting import LIST_MARK, count_words
 
 _PAGE_NUMBER = re.compile(
     r"[-–—\s]*+(?:page|p\.|第)?\s*\d{1,4}\s*页?(?:\s*(?:of|/|，?共)\s*\d{1,4}\s*页?)?[-–—\s]*", re.I
 )
-
-
-class Segment(NamedTuple):
-    text: str
-    left: float
-    right: float
-
-
-@dataclass(frozen=True)
-class Line:
-    segments: tuple[Segment, ...]
-    """Runs of words with wide gaps between them."""
-    page: int
-    bottom: float
-    size: float
-    bold: bool
-    in_margin: bool
-
-    @property
-    def text(self) -> str:
-        return " ".join(segment.text for segment in self.segments)
-
-
-Item = Line | Grid
 
 
 def _without_running_text(items: Sequence[Item], body_size: float) -> list[Item]:
@@ -71,44 +45,6 @@ def _without_running_text(items: Sequence[Item], body_size: float) -> list[Item]
         or any(len(pages_with[k]) >= enough for k in keys(line))
     }
     return [item for at, item in enumerate(items) if at not in running] or list(items)
-
-
-def _aligned(lines: Sequence[Line]) -> Grid | None:
-    """The lines as a table, if their segments are short and fall into columns."""
-    width, count = Counter(len(line.segments) for line in lines).most_common(1)[0]
-    full = [line.segments for line in lines if len(line.segments) == width]
-    spans = [(min(s[at].left for s in full), max(s[at].right for s in full)) for at in range(width)]
-    wordy = min(median(count_words(s[at].text) for s in full) for at in range(width)) > 5
-    if len(lines) < 3 or count < 2 or wordy or any(a[1] > b[0] for a, b in pairwise(spans)):
-        return None
-    rows = []
-    for line in lines:
-        cells = [""] * width
-        for text, left, right in line.segments:
-            at = max(range(width), key=lambda n: min(right, spans[n][1]) - max(left, spans[n][0]))
-            cells[at] = f"{cells[at]} {text}".strip()
-        rows.append(Row(tuple(cells), line.text, page=line.page))
-    return Grid(tuple(rows))
-
-
-def _with_tables(items: Sequence[Item]) -> list[Item]:
-    """Find unruled tables, and join a table to its continuation on the next page."""
-    found: list[Item] = []
-    for tabular, group in groupby(items, lambda i: isinstance(i, Line) and len(i.segments) > 1):
-        run = list(group)
-        grid = _aligned([line for line in run if isinstance(line, Line)]) if tabular else None
-        for item in [grid] if grid else run:
-            last = found[-1] if found else None
-            if (
-                isinstance(item, Grid)
-                and isinstance(last, Grid)
-                and item.rows[0].page != last.rows[-1].page
-                and len(item.rows[0].cells) == len(last.rows[-1].cells)
-            ):
-                found[-1] = Grid(last.rows + item.rows)
-            else:
-                found.append(item)
-    return found
 
 
 def _joint(line: Line, following: Line, right_edge: float) -> str | None:
@@ -170,7 +106,4 @@ def arrange(items: Sequence[Item]) -> list[Block]:
             # Beside large tables the only lines may be headings. Tables are set at about 10 points.
             fonts[10, False] += 8 * len(item.rows)
     size, bold = fonts.most_common(1)[0][0]
-    blocks = list(_blocks(_with_tables(_without_running_text(items, size)), size, bold))
-    if any(isinstance(block, Heading) for block in blocks):
-        return blocks
-    return list(with_headings(blocks))
+    return list(_blocks(with_tables(_without_running_text(items, size)), size, bold))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 
 from manyhop.engine.documents.blocks import Block, Grid, Heading, Parsed, Prose
@@ -46,7 +47,7 @@ def with_headings(blocks: list[Block]) -> Iterator[Block]:
     """Turn the lines that are typed as headings into headings."""
     titled = any(isinstance(block, Heading) for block in blocks[:2])
     for at, block in enumerate(blocks):
-        if not isinstance(block, Prose):
+        if not isinstance(block, Prose) or (at and block.gap == "\n"):  # an item of a list
             yield block
             continue
         line, _, rest = block.text.strip().partition("\n")
@@ -79,11 +80,22 @@ def with_headings(blocks: list[Block]) -> Iterator[Block]:
             yield Prose(rest, block.page)
 
 
+def stated_subject(blocks: list[Block]) -> str:
+    """Of an email or memo, among the fields that it opens with."""
+    opening = (header_fields(b.text) if isinstance(b, Prose) else [] for b in blocks)
+    fields = (field for fields in takewhile(bool, opening) for field in fields)
+    return next((v for k, v in fields if k.lower() in ("subject", "title", "re", "主题")), "")
+
+
+def with_typed_structure(parsed: Parsed) -> Parsed:
+    """For a DOCX or PDF file, whose writer may have used no styles or fonts for headings."""
+    blocks = parsed.blocks
+    if not any(isinstance(block, Heading) for block in blocks):
+        blocks = list(with_headings(blocks))
+    return replace(parsed, blocks=blocks, title=stated_subject(blocks))
+
+
 def read(path: Path, settings: DocumentSettings) -> list[Parsed]:
     parsed = parse_markdown(read_text(path, settings))
-    first = parsed.blocks[0] if parsed.blocks else None
-    fields = header_fields(first.text) if isinstance(first, Prose) else []
-    subject = next((v for k, v in fields if k.lower() in ("subject", "title", "re", "主题")), "")
-    return [
-        replace(parsed, blocks=list(with_headings(parsed.blocks)), title=parsed.title or subject)
-    ]
+    title = parsed.title or stated_subject(parsed.blocks)
+    return [replace(parsed, blocks=list(with_headings(parsed.blocks)), title=title)]
