@@ -64,6 +64,20 @@ def test_a_worker_is_reused_and_replaced_once_it_has_gone(tmp_path):
     isolation.close_workers()
 
 
+def test_too_many_rows_are_refused_before_the_slow_parser_runs(tmp_path, monkeypatch):
+    (tmp_path / "a.md").write_text("|a|b|\n|-|-|\n" + "|1|2|\n" * 10)
+    (tmp_path / "a.html").write_text("<table>" + "<tr><td>1<td>2" * 11)
+    rows = docx.Document()
+    rows.add_table(11, 2)
+    rows.save(tmp_path / "a.docx")
+    assert len(read(tmp_path / "a.md", max_rows=11).tables[0].rows) == 10
+    for slow in ("markdown.parse_blocks", "html.read_tree", "docx.mammoth"):
+        monkeypatch.setattr(f"manyhop.engine.documents.readers.{slow}", None)
+    for name in ("a.md", "a.html", "a.docx"):
+        with pytest.raises(TooLarge, match="more than 10 table rows"):
+            read(tmp_path / name, max_rows=10)
+
+
 def test_each_limit_is_refused_by_name(tmp_path):
     (tmp_path / "a.csv").write_text("a,b,c\n" + "1,2,3\n" * 500)
     write_pdf(tmp_path / "a.pdf", [["One."]] * 3)

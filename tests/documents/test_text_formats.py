@@ -235,7 +235,9 @@ PIECES = [
 @settings(derandomize=True, max_examples=60, deadline=None)
 @given(st.lists(st.sampled_from([*PIECES, "|-|-|\n", "word " * 90]), max_size=40).map("".join))
 def test_passages_are_unique_slices_that_fit(text):
-    document = build_document(parse_markdown(text), "a.md", DocumentSettings())
+    document = build_document(
+        parse_markdown(text, settings := DocumentSettings()), "a.md", settings
+    )
     assert len({passage.id for passage in document.passages}) == len(document.passages)
     for passage in document.passages:
         assert (passage.row or passage.text) in text

@@ -9,7 +9,7 @@ import mammoth
 from lxml import etree
 
 from manyhop.engine.documents.blocks import Parsed
-from manyhop.engine.documents.limits import check_archive
+from manyhop.engine.documents.limits import check_archive, check_table
 from manyhop.engine.documents.readers.html import Element, parse_tree, read_tree
 from manyhop.engine.documents.readers.text import with_typed_structure
 from manyhop.engine.documents.settings import DocumentSettings
@@ -26,10 +26,11 @@ _BOXES_WITHOUT_FALLBACK = (
 )
 
 
-def _with_boxes_lifted(path: Path) -> BinaryIO:
+def _with_boxes_lifted(path: Path, settings: DocumentSettings) -> BinaryIO:
     """Mammoth reads only a text box's legacy copy, which some writers leave out."""
     with zipfile.ZipFile(path) as archive:
         body = archive.read(_BODY) if _BODY in archive.namelist() else b""
+        check_table(body.count(b"</w:tr>"), 0, settings)
         if b"txbxContent" not in body:
             return path.open("rb")
         root = etree.fromstring(body, etree.XMLParser(resolve_entities=False))
@@ -60,7 +61,7 @@ def _place_notes(root: Element) -> None:
 
 def read(path: Path, settings: DocumentSettings) -> list[Parsed]:
     check_archive(path, settings)
-    with _with_boxes_lifted(path) as file:
+    with _with_boxes_lifted(path, settings) as file:
         markup = mammoth.convert_to_html(
             file, style_map=_STYLES, include_embedded_style_map=False, convert_image=lambda _: []
         ).value

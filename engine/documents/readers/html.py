@@ -10,6 +10,7 @@ from lxml import html as lxml_html
 
 from manyhop.client.types import Scalar
 from manyhop.engine.documents.blocks import Block, Grid, Heading, Parsed, Prose, Row
+from manyhop.engine.documents.limits import check_table
 from manyhop.engine.documents.readers.decoding import read_text
 from manyhop.engine.documents.readers.text import looks_like_heading
 from manyhop.engine.documents.settings import DocumentSettings
@@ -172,4 +173,6 @@ def parse_html(markup: str) -> Parsed:
 
 
 def read(path: Path, settings: DocumentSettings) -> list[Parsed]:
-    return [parse_html(read_text(path, settings))]
+    root = parse_tree(read_text(path, settings))
+    check_table(int(root.xpath("count(//tr)")), 0, settings)
+    return [read_tree(root)]

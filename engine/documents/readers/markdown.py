@@ -10,12 +10,14 @@ from markdown_it.token import Token
 
 from manyhop.client.types import Scalar
 from manyhop.engine.documents.blocks import Block, Grid, Heading, Parsed, Prose, Row
+from manyhop.engine.documents.limits import check_table
 from manyhop.engine.documents.readers.decoding import read_text
 from manyhop.engine.documents.settings import DocumentSettings
 
 _PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"]).disable("inline")
 _INLINE = MarkdownIt("commonmark")
 _FRONT_MATTER = re.compile(r"\s*(---|\+\+\+)[ \t]*\n(\w[\w -]*[:=].*?)\n\1[ \t]*(?:\n|$)", re.S)
+_TABLE_ROW = re.compile(r"^\|[-:| ]*+[^\n]", re.MULTILINE)
 _SCALAR_FIELD = re.compile(r"^(\w[\w -]*?)[ \t]*[:=][ \t]*([^\s\[{|>].*?)[ \t]*$", re.MULTILINE)
 
 
@@ -71,7 +73,8 @@ def parse_blocks(text: str) -> list[Block]:
     return blocks
 
 
-def parse_markdown(text: str) -> Parsed:
+def parse_markdown(text: str, settings: DocumentSettings) -> Parsed:
+    check_table(len(_TABLE_ROW.findall(text)), 0, settings)
     metadata: dict[str, Scalar] = {}
     fields: list[Block] = []
     if front := _FRONT_MATTER.match(text):
@@ -86,4 +89,4 @@ def parse_markdown(text: str) -> Parsed:
 
 
 def read(path: Path, settings: DocumentSettings) -> list[Parsed]:
-    return [parse_markdown(read_text(path, settings))]
+    return [parse_markdown(read_text(path, settings), settings)]

@@ -96,6 +96,6 @@ def with_typed_structure(parsed: Parsed) -> Parsed:
 
 
 def read(path: Path, settings: DocumentSettings) -> list[Parsed]:
-    parsed = parse_markdown(read_text(path, settings))
+    parsed = parse_markdown(read_text(path, settings), settings)
     title = parsed.title or stated_subject(parsed.blocks)
     return [replace(parsed, blocks=list(with_headings(parsed.blocks)), title=title)]
