@@ -10,7 +10,7 @@ from manyhop.engine.errors import BadInput
 from manyhop.engine.reasoning.planning.grammar import PlanError
 from manyhop.learning.sets import read_set
 from manyhop.learning.training import converters, patterns
-from manyhop.learning.training.augment import roughened
+from manyhop.learning.training.augment import RareWords, roughened
 from manyhop.learning.training.names import Names
 from manyhop.learning.training.plans import Example, plan_lines, words
 
@@ -64,8 +64,9 @@ def gather(
     held = [group[0] for group, _ in usable[:kept]]
     unseen = {_key(example.question) for example in held}
     tables = sorted({table for group, _ in usable for e in group for table in e.tables})
+    rare = RareWords(example for group, _ in usable for example in group)
     train = [
-        roughened(example, _unrelated(tables, example, rng), rng, noise)
+        roughened(rare.swapped(example, rng), _unrelated(tables, example, rng), rng, noise)
         for group, noise in usable[kept:]
         for example in group
         if _key(example.question) not in unseen

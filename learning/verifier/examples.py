@@ -124,19 +124,26 @@ def _of_fact(fact: Fact, near: _Near, rng: random.Random) -> Iterator[Reading]:
     misses = near.missed[: _MISSES + (near.held is None)]
     yield from (reading("neutral", passage) for passage in misses)
     denied = fact.answers[:1] == ("no",) if fact.is_yesno else not fact.answers
+    stance: Stance = "contradicts" if denied else "entails"
+    lacking: list[Passage] = []
     if near.held:
-        stance: Stance = "contradicts" if denied else "entails"
         yield reading(stance, near.held)
         # Without the deciding sentence it is the nearest of misses; without another, no different.
         for decides, shorter in _cuts(near.held, fact, rng):
             yield reading("neutral" if decides else stance, shorter, cut=True)
+            lacking += [shorter] * decides
         yield from _claims(near.held, misses, rng)
-    if misses and not fact.is_yesno and rng.random() < _PAIRED:
-        other = rng.choice(misses)
-        if near.held and not denied:
-            yield reading("entails", *rng.sample([near.held, other], 2))
-        if len(misses) > 1:
-            yield reading("neutral", *misses[:2])
+    if fact.is_yesno or not misses:
+        return
+    if near.held and rng.random() < (2 * _PAIRED if denied else _PAIRED):
+        yield reading(stance, *rng.sample([near.held, rng.choice(misses)], 2))
+    # In a pair, one passage may have the subject and the other such a value, of something else.
+    if near.held is None:
+        yield from (reading("neutral", *rng.sample([misses[0], p], 2)) for p in misses[1:3])
+    elif lacking and rng.random() < _PAIRED:
+        yield reading("neutral", *rng.sample([lacking[0], misses[0]], 2), cut=True)
+    elif len(misses) > 1 and rng.random() < _PAIRED / 2:
+        yield reading("neutral", *misses[:2])
 
 
 def _cuts(passage: Passage, fact: Fact, rng: random.Random) -> Iterator[tuple[bool, Passage]]:
@@ -210,6 +217,8 @@ async def _of_question(
 
     strays = [p for near in nears for p in near.missed[:2] if p not in pair]
     made = [reading(pair[0], rng.choice(strays))] if strays else []
+    if len(others := list(dict.fromkeys(strays))) > 1:
+        made.append(reading(*rng.sample(others, 2)))
     made = [m for m in made if not any(_has(m.text, answer) for answer in gold.answers)]
     if gold.is_computed:
         return [*made, reading(*pair[:2])]
