@@ -20,6 +20,8 @@ Texts = tuple[str, ...]
 Output = NDArray[np.float32]
 
 REWARD_TOKENS = 384
+_LEAST_WIDTH = 32
+"""Queries share it, since a change of shape costs more than the padding."""
 _SPANS = 8
 _SPAN_TOKENS = 40
 _CHARACTERS_PER_TOKEN = 32
@@ -58,7 +60,8 @@ class Encoder(Generic[Result]):
             parts[self._kept] = self._within_half(parts[self._kept])
         encoding = self._tokenizer.encode(*parts)
         step = self._runtime.width_step
-        return min(-(-len(encoding) // step) * step, self._limit), (encoding, texts)
+        width = max(-(-len(encoding) // step) * step, _LEAST_WIDTH)
+        return min(width, self._limit), (encoding, texts)
 
     def _within_half(self, question: str) -> str:
         """A question that would leave its text no room keeps half of the window."""

@@ -1,28 +1,23 @@
 """The direct branch: the whole question, read against pairs of linked passages."""
 
-import re
 from collections.abc import Sequence
 
 from manyhop.engine.language import knows
+from manyhop.engine.reasoning.bands import search_in_bands
 from manyhop.engine.reasoning.findings import documents_of, finding_from
 from manyhop.engine.reasoning.lookup import look_up, look_up_once
 from manyhop.engine.reasoning.naming import named
 from manyhop.engine.reasoning.reading import Excerpt, read_until_sure
 from manyhop.engine.reasoning.sentences import quoting_mention
 from manyhop.engine.reasoning.types import Finding, Task
-from manyhop.engine.retrieval.ranking import Ranked, Ranking, in_terms_of, occurs, rerank, search
+from manyhop.engine.retrieval.ranking import Ranked, Ranking, in_terms_of, occurs, rerank
 from manyhop.engine.services import Services
-from manyhop.engine.tables.step import likely_tables, run_table
+from manyhop.engine.tables.step import AGGREGATES, likely_tables, run_table
 from manyhop.engine.verification.answer_types import asked_type
 from manyhop.engine.verification.model import Verdict, load_weights, verify
 from manyhop.engine.verification.signals import Asked, coverage
 
 _LINKS_RERANKED = 6
-_AGGREGATES = re.compile(
-    r"\b(?:how many|number of|count|total|sum|average|mean|most|least|fewest|\w{3,}est)\b"
-    r"|多少|几|总|合计|平均|最|比例|占比",
-    re.I,
-)
 _SURE_TABLE = 0.8
 
 
@@ -35,7 +30,7 @@ async def answer_directly(task: Task, services: Services) -> Finding:
     by_encoder = knows(settings.models.reader.languages, task.text)
     if expects == "yesno" or not by_encoder or settings.reasoning.reader == "generator":
         return await look_up(task, services)
-    ranking = await search(task.text, task.scope, services, settings.reasoning.rerank_depth)
+    ranking = await search_in_bands(task.text, task.scope, services)
     pairs = await linked_pairs(task, ranking, services)
     verdicts = await judge_pairs(task, ranking, pairs, services)
     finding = finding_from(verdicts, ranking, task.text)
@@ -54,7 +49,7 @@ async def answer_directly(task: Task, services: Services) -> Finding:
 
 async def _from_table(task: Task, services: Services) -> Finding | None:
     """A total is computed over the table, even if the planner wrote a look-up for it."""
-    if not _AGGREGATES.search(task.text):
+    if not AGGREGATES.search(task.text):
         return None
     if not likely_tables(task.text, await services.retriever.catalog(task.scope)):
         return None

@@ -1,8 +1,11 @@
 """The look-up step: search, read, verify."""
 
+import math
 from collections.abc import Sequence
+from functools import partial
 
 from manyhop.engine.language import knows
+from manyhop.engine.reasoning.bands import search_in_bands
 from manyhop.engine.reasoning.claims import check_claim
 from manyhop.engine.reasoning.findings import finding_from
 from manyhop.engine.reasoning.generated_reading import read_with_generator
@@ -11,7 +14,7 @@ from manyhop.engine.reasoning.naming import named
 from manyhop.engine.reasoning.reading import Excerpt, Proposal, read, read_until_sure
 from manyhop.engine.reasoning.rivals import rival_excerpts
 from manyhop.engine.reasoning.types import Finding, Task
-from manyhop.engine.retrieval.ranking import Ranked, Ranking, rerank, search
+from manyhop.engine.retrieval.ranking import Ranked, Ranking, rerank
 from manyhop.engine.services import Services
 from manyhop.engine.verification.model import Verdict, load_weights, verify
 from manyhop.engine.verification.signals import Asked
@@ -36,17 +39,16 @@ async def look_up_once(task: Task, services: Services) -> Finding:
 
 
 async def search_for(task: Task, services: Services) -> Ranking:
-    depth = services.settings.reasoning.rerank_depth
     # A step that is the whole question shares the direct branch's search.
     is_step = task.text != task.question and not task.remedy
-    ranking = await search(task.text, task.scope, services, depth, is_step=is_step)
+    ranking = await search_in_bands(task.text, task.scope, services, is_step=is_step)
     return await _widened(ranking, task, services) if task.remedy == "rewrite" else ranking
 
 
 async def _widened(ranking: Ranking, task: Task, services: Services) -> Ranking:
     """Adds what a query rewritten with the whole question finds, and what earlier steps link to."""
     retriever, depth = services.retriever, services.settings.reasoning.rerank_depth
-    found = await retriever.search(f"{task.text} {task.question}", task.scope, 2 * depth)
+    found = await retriever.search(f"{task.text} {task.question}", task.scope, depth)
     cited = [
         s.passage_id for solved in task.inputs if solved.finding for s in solved.finding.supports
     ]
@@ -54,7 +56,7 @@ async def _widened(ranking: Ranking, task: Task, services: Services) -> Ranking:
     more = {p.id: p for p in (*(c.passage for c in found.candidates), *sum(linked, ()))}
     for hit in ranking.hits:
         more.pop(hit.passage.id, None)
-    hits = await rerank(task.text, ranking.found.names, list(more.values())[: 2 * depth], services)
+    hits = await rerank(task.text, ranking.found.names, list(more.values())[:depth], services)
     return ranking._replace(hits=tuple(sorted((*ranking.hits, *hits), key=lambda h: -h.merit)))
 
 
@@ -97,8 +99,10 @@ async def _propose(task: Task, hits: Sequence[Ranked], services: Services) -> li
     languages = services.settings.models.reader.languages
     by_encoder = _by_encoder(task, services)
     known = [hit for hit in hits if by_encoder and knows(languages, hit.passage.text)]
-    reading = read if task.remedy or task.step.expects == "list" else read_until_sure
-    proposals = await reading([Excerpt((h,), h.query) for h in known], task.step.expects, services)
+    reading = partial(read_until_sure, sure=math.inf) if task.remedy else read_until_sure
+    proposals = await (read if task.step.expects == "list" else reading)(
+        [Excerpt((hit,), hit.query) for hit in known], task.step.expects, services
+    )
     if hits and (task.remedy == "reread" or hits[0] not in known):
         return await read_with_generator(task, hits, proposals, services)
     return proposals

@@ -23,6 +23,9 @@ _ROLE = re.compile(
     r"|supervisor|counsel|executive|controller|coordinator|engineer)(?: (?:of|for)\b|$))",
     re.IGNORECASE,
 )
+_SEVERAL = re.compile(
+    r" or |^(?:the |our )?(?:\w+ )?(?:board|committee|panel|team|trustees|partners)$", re.IGNORECASE
+)
 _CODE = re.compile(r"(?:[A-Za-z]+ )?(?=[A-Z-]*\d)[A-Z\d-]{2,10}")
 _DESCRIBED = re.compile(
     r"(?i:the|our|its|their|an?) (?:\S+ )*?[a-z]{4,}(?:$| (?:of|in|for|at|on) )"
@@ -51,6 +54,8 @@ async def named(finding: Finding, task: Task, services: Services, look_up: LookU
         task.step.kind == "direct" and task.step.expects == "text" and _WHICH.search(task.text)
     )
     if not finding.value or not wants_name or _ASKS_FOR_LABEL.search(task.text):
+        return finding
+    if _SEVERAL.search(finding.value):
         return finding
     # The index knows that a code goes with a name, but not with which of a row's names.
     is_code = _CODE.fullmatch(finding.value)

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 from manyhop.engine.access import Scope
 from manyhop.engine.language import knows
+from manyhop.engine.reasoning.bands import search_in_bands
 from manyhop.engine.reasoning.claims import deciding_quote, judgeable, log_odds, stances
 from manyhop.engine.reasoning.types import Support
-from manyhop.engine.retrieval.ranking import Ranked, search
+from manyhop.engine.retrieval.ranking import Ranked
 from manyhop.engine.services import Services
 from manyhop.engine.verification.answer_types import asked_type
 from manyhop.engine.verification.entities import aboutness
@@ -45,7 +46,7 @@ async def objections(
     languages = services.settings.models.entailment.languages
     if not knows(languages, question) or asked_type(question) == "yesno":
         return []
-    ranking = await search(question, scope, services, services.settings.reasoning.rerank_depth)
+    ranking = await search_in_bands(question, scope, services)
     hits = judgeable(ranking.hits, services)[:_PASSAGES]
     results = await stances(hits, services)
     found = []

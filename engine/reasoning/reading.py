@@ -99,7 +99,8 @@ async def read(
     """The reader's few best spans of each excerpt, and every cell of a table row."""
     if not excerpts:
         return []
-    extractions = await services.verifier.read([(e.query, e.text) for e in excerpts])
+    pairs = [(excerpt.query, excerpt.text) for excerpt in excerpts]
+    extractions = await services.job.cached("reading", pairs, lambda: services.verifier.read(pairs))
     return [
         proposal
         for excerpt, extraction in zip(excerpts, extractions, strict=True)
@@ -108,13 +109,13 @@ async def read(
 
 
 async def read_until_sure(
-    excerpts: Sequence[Excerpt], expects: AnswerType, services: Services
+    excerpts: Sequence[Excerpt], expects: AnswerType, services: Services, sure: float = _SURE
 ) -> list[Proposal]:
-    """Reads the best excerpt, the next, then the rest, and stops once the reader is sure."""
+    """One excerpt at a time, so that a correction finds in the cache those read before it."""
     proposals: list[Proposal] = []
-    for batch in (excerpts[:1], excerpts[1:2], excerpts[2:]):
-        proposals += await read(batch, expects, services)
-        if any(proposal.margin >= _SURE for proposal in proposals):
+    for excerpt in excerpts:
+        proposals += await read([excerpt], expects, services)
+        if any(proposal.margin >= sure for proposal in proposals):
             break
     return proposals
 

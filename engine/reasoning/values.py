@@ -164,6 +164,10 @@ def _rounded(amount: Decimal, places: int) -> Decimal:
     return Decimal(f"{amount:.{places}f}")
 
 
+def quantities(text: str) -> list[Quantity]:
+    return [_quantity(match) for match in _QUANTITY.finditer(text)]
+
+
 def parse_quantity(text: str) -> Quantity | None:
     """The first amount in the text, digits before words. A clock time is hours since midnight."""
     matches = list(_QUANTITY.finditer(text))

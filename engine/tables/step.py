@@ -24,15 +24,24 @@ from manyhop.engine.tables.values import respelt
 _CERTAIN, _UNNAMED = 0.95, 0.6
 _CANDIDATES = 6
 _PLANNER_COLUMNS = 12
+AGGREGATES = re.compile(
+    r"\b(?:how m(?:any|uch)|number of|count|total|sum|average|mean|median|most|least|m(?:ax|in)imum"
+    r"|top|list|\w{3,}est)\b|多少|几|总|合计|平均|最|比例|占比",
+    re.IGNORECASE,
+)
 
 
 def likely_tables(question: str, catalog: Catalog) -> tuple[str, ...]:
-    """At most two data tables that share words with the question, as `title (column, column)`."""
+    """At most two data tables that share words with the question, as `title (column, column)`.
+
+    Each costs the planner time, so one that is barely named needs a question that aggregates.
+    """
+    least = 0.5 if AGGREGATES.search(question) else 2
     lines = [
         f"{schema.title.split(': ')[0] if len(schema.title) > 60 else schema.title} "
         f"({', '.join(column.name[:30] for column in schema.columns[:_PLANNER_COLUMNS])})"
         for score, schema in by_overlap(question, catalog)
-        if score >= 0.5 and is_data(schema.source, schema.row_count)
+        if score >= least and is_data(schema.source, schema.row_count)
     ]
     return tuple(dict.fromkeys(lines))[:2]
 
