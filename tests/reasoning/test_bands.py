@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -33,6 +35,6 @@ def test_a_band_holds_the_amounts_between_its_ends(text, amount, words):
 @given(st.sets(st.integers(1, 10**4), min_size=2, max_size=5), st.integers(1, 2 * 10**6))
 def test_exactly_one_band_of_a_whole_scale_holds_an_amount(hundreds, amount):
     limits = sorted(100 * n for n in hundreds)
-    middle = [f"£{low + 1:,} to £{high:,}" for low, high in zip(limits, limits[1:], strict=False)]
+    middle = [f"£{low + 1:,} to £{high:,}" for low, high in pairwise(limits)]
     scale = "; ".join([f"up to £{limits[0]:,}", *middle, f"over £{limits[-1]:,}"])
     assert len(holding(scale, f"£{amount}")) == 1
