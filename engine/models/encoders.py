@@ -26,8 +26,10 @@ _SPANS = 8
 _SPAN_TOKENS = 40
 _CHARACTERS_PER_TOKEN = 32
 """Far above any real text's average. What lies beyond is not worth tokenizing."""
-_INSIDE_WORD = re.compile(r"(?<=[^\W_\u3040-\u9fff])[^\W_\u3040-\u9fff]")
-"""Matches where a word goes on. Chinese and Japanese may be cut anywhere."""
+_INSIDE_WORD = re.compile(
+    r"(?<=[^\W_\u3040-\u9fff])[^\W_\u3040-\u9fff]|(?<=\d),\d{3}\b|(?<=\d,)\d{3}\b"
+)
+"""Matches where a word or a number goes on. Chinese and Japanese may be cut anywhere."""
 
 
 class Encoder(Generic[Result]):

@@ -95,7 +95,7 @@ def _pieces(passage: Passage) -> Iterator[Passage]:
 def _has_other_value(text: str, value: str, expects: AnswerType) -> bool:
     rest = text.replace(value, " ")
     if expects == "date":
-        return parse_date(rest) is not None
+        return bool(parse_date(rest) or re.search(r"\d:\d\d|\d ?[ap]\.?m\b", rest))
     if expects == "number":
         return parse_quantity(rest) is not None
     return rest == text and expects != "text" and bool(proper_names(text.partition(" ")[2]))

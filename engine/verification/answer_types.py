@@ -16,7 +16,8 @@ _HOW_OFTEN = re.compile(r"\b(?:\w+ly|every|annual|half|free|none|no|unlimited|a 
 _ASKS: dict[AnswerType, str] = {
     "number": r"\bhow (?:many|much|long|old|often|far|big|large|tall|high)\b|多少",
     "date": r"^when\b|\b(?:what|which) (?:year|date|day|month)\b|\bwhen\W*$|哪一?年|什么时候",
-    "yesno": r"^(?:is|are|was|were|do|does|did|has|have|can|will)\b(?!.*\b(?:or|what)\b)",
+    "yesno": r"^(?:is|are|am|was|were|do|does|did|has|have|had|can|could|will|would|should|must)\b"
+    r"(?!.*\b(?:or|what)\b)",
     "person": r"^whom?\b|\bwhom?\W*$|谁",
     "place": r"^where\b|\bwhere\W*$|哪里",
 }

@@ -17,6 +17,8 @@ _OPENERS = re.compile(
     r"|Before|Between|During|Since|Until|If|Name|List|Explain|Describe|Summari[sz]e|Tell|Give|Compare"
     r"|Outline|Show|Find|Please|Whats|Whos|Any|Total|The|An?|I|My|Our)(?:['’]\w+)?(?: |$))+"
 )
+# The capital of "Hotel limit?" says nothing.
+_FIRST_WORD = re.compile(r"(?:^|(?<=[.?!] ))[A-Z](?=[a-z]+ (?!of |de |van |von )[a-z]|[a-z]+ I\b)")
 
 
 @lru_cache(maxsize=4096)
@@ -64,7 +66,8 @@ class Aboutness(NamedTuple):
 
 def aboutness(question: str, text: str) -> Aboutness:
     present = term_set(text)
-    names = tuple(name for name in proper_names(question) if not _is_spelt_out(name, text))
+    named = proper_names(_FIRST_WORD.sub(lambda word: word[0].lower(), question))
+    names = tuple(name for name in named if not _is_spelt_out(name, text))
     shares = [len(term_set(name) & present) / len(term_set(name)) for name in names] or [1.0]
     flat = f" {' '.join(terms(text))} "
     whole = [f" {' '.join(terms(name))} " in flat for name in names] or [True]

@@ -29,7 +29,7 @@ from manyhop.learning.credit.values import RIGHT, closeness
 from manyhop.learning.evaluation.harness import BACKGROUND, complete
 
 MARK = "model-labelled"
-_LINKS_PER_PASSAGE, _FACTS_PER_LINK = 3, 2
+_FACTS_PER_LINK = 3
 _SENTENCE_CHARS, _ANSWER_WORDS = 400, 5
 _FIGURE = re.compile(r"(?:\d{1,2} )?[A-Z][a-z]+ (?:\d{1,2}, )?\d{4}|[A-Z]?[$£€]?\d(?:[\d,.]*\d)?%?")
 _WORD = "( [A-Za-z0-9'-]+)"
@@ -95,7 +95,7 @@ async def bridges(ids: Sequence[str], scope: Scope, services: Services) -> Async
             if not knows(languages, source.text):
                 continue
             [linked] = await services.retriever.links([id], scope)
-            for bridge in _between(source, linked[:_LINKS_PER_PASSAGE]):
+            for bridge in _between(source, linked):
                 if bridge.id not in seen:
                     seen.add(bridge.id)
                     yield bridge
@@ -122,9 +122,10 @@ def _sentences(passage: Passage) -> list[str]:
 
 def _facts(passage: Passage, name: str) -> Iterator[Fact]:
     if passage.cells:
-        if occurs(name, passage.cells[0][1]):
+        # A row's name may follow its code.
+        if any(occurs(name, key) for _, key in passage.cells[:2]):
             for header, value in passage.cells[1:]:
-                if 0 < len(value.split()) <= _ANSWER_WORDS:
+                if 0 < len(value.split()) <= _ANSWER_WORDS and not occurs(name, value):
                     yield Fact(passage.in_context, value, header)
         return
     for sentence in _sentences(passage):
