@@ -19,7 +19,7 @@ import psutil
 
 from benchmarks.headline import report, shim, systems
 from benchmarks.headline.figures import figures
-from benchmarks.headline.measuring import Question, Rows, Work, measure
+from benchmarks.headline.measuring import Question, Rows, Work, measure, measure_in_turns
 from benchmarks.headline.options import interleaved, limit_of, parse, question_sets
 from benchmarks.headline.simulation import simulation
 from benchmarks.headline.systems import ABLATIONS, BASELINES, FRAMEWORKS
@@ -28,7 +28,7 @@ from manyhop.engine.access import OPERATOR
 from manyhop.engine.coordination.coordinator import Coordinator
 from manyhop.engine.coordination.stages import versions
 from manyhop.engine.errors import BadInput, ManyhopError, NotFound
-from manyhop.engine.local import open_engine
+from manyhop.engine.local import Engine, open_engine
 from manyhop.engine.models import loading
 from manyhop.engine.settings import Settings, load_settings
 from manyhop.serving.server import running
@@ -58,6 +58,17 @@ async def _over_http(url: str, work: Work, rows: Rows) -> None:
         await measure(system, work, rows, _collections(work))
 
 
+async def _ablations(engine: Engine, todo: list[Work], rows: Rows) -> None:
+    async with AsyncExitStack() as stack:
+        variants = []
+        for work in todo:
+            settings = engine.services.settings.changed(ABLATIONS[work.name])
+            coordinator = Coordinator(replace(engine.services, settings=settings), engine.database)
+            stack.push_async_callback(coordinator.close)
+            variants.append((systems.manyhop(partial(coordinator.answer, caller=OPERATOR)), work))
+        await measure_in_turns(variants, rows, _collections(todo[0])[:1] if todo else [])
+
+
 async def _in_process(
     settings: Settings, todo: list[Work], rows: Rows, options: argparse.Namespace, models: Any
 ) -> None:
@@ -68,14 +79,10 @@ async def _in_process(
             await services.generator.context_tokens()
         for collection in {name for work in todo for name in _collections(work)}:
             await BASELINES["reader"]("A first search", OPERATOR.scope(collection), services)
-        for work in todo:
+        await _ablations(engine, [work for work in todo if work.name in ABLATIONS], rows)
+        for work in (work for work in todo if work.name not in ABLATIONS):
             async with AsyncExitStack() as stack:
-                if work.name in ABLATIONS:
-                    changed = replace(services, settings=settings.changed(ABLATIONS[work.name]))
-                    coordinator = Coordinator(changed, engine.database)
-                    stack.push_async_callback(coordinator.close)
-                    system = systems.manyhop(partial(coordinator.answer, caller=OPERATOR))
-                elif work.name in FRAMEWORKS:
+                if work.name in FRAMEWORKS:
                     peer = shim.framework(work.name, options.python.absolute())
                     system = systems.counted(await stack.enter_async_context(peer), services)
                 else:

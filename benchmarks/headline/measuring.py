@@ -5,6 +5,7 @@ import json
 import sys
 import time
 from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -68,17 +69,28 @@ class Work(NamedTuple):
 
 async def measure(system: System, work: Work, rows: Rows, warm_up: Sequence[str]) -> None:
     """`warm_up` names collections. A question on each loads models and caches, and is not timed."""
-    for collection in warm_up:
-        await system("Who wrote the first report?", collection)
-    for n, question in enumerate(work.alone, 1):
-        row = {"system": work.name, **await _asked(system, question)}
-        rows.add(row)
-        outcome = row["error"] or f"F1 {row['f1']:.2f}"
-        _say(f"{work.name} {n}/{len(work.alone)}: {row['seconds']:.2f} s, {outcome}")
+    await measure_in_turns([(system, work)], rows, warm_up)
     if work.together:
         row = await _throughput(system, work.together)
         rows.add({"system": work.name, **row})
         _say(f"{work.name}: {row['questions_per_minute']:.1f} a minute with {CLIENTS} clients")
+
+
+async def measure_in_turns(
+    systems: Sequence[tuple[System, Work]], rows: Rows, warm_up: Sequence[str]
+) -> None:
+    """Each question goes to all in turn, from a shifting start, so that drift favours none."""
+    for (system, _), collection in product(systems, warm_up):
+        await system("Who wrote the first report?", collection)
+    questions = {question.key: question for _, work in systems for question in work.alone}
+    for n, question in enumerate(questions.values(), 1):
+        start = n % len(systems)
+        for system, work in (*systems[start:], *systems[:start]):
+            if question in work.alone:
+                row = {"system": work.name, **await _asked(system, question)}
+                rows.add(row)
+                outcome = row["error"] or f"F1 {row['f1']:.2f}"
+                _say(f"{work.name} {n}/{len(questions)}: {row['seconds']:.2f} s, {outcome}")
 
 
 async def _asked(system: System, question: Question) -> Row:

@@ -13,7 +13,7 @@ from manyhop.engine.services import Services
 
 _EVIDENCE = 10
 _PLAIN_WORDS = 10
-_PREMISE_HOLDS = 0.8
+_PREMISE_HOLDS = 0.9
 _COMPUTED = ("operator", "table", "tool")
 _ROUND = str.maketrans("[]【】", "()()")
 

@@ -19,6 +19,8 @@ from manyhop.engine.services import Services
 from manyhop.engine.verification.model import Verdict, load_weights, verify
 from manyhop.engine.verification.signals import Asked
 
+_READ_FURTHER = 2
+
 
 async def look_up(task: Task, services: Services) -> Finding:
     ranking = await search_for(task, services)
@@ -66,9 +68,12 @@ async def judge(task: Task, ranking: Ranking, services: Services) -> list[Verdic
     depth = settings.rerank_depth if task.step.expects == "list" else settings.read_depth
     hits = [
         hit
-        for hit in ranking.hits[: depth + 2 * (task.remedy == "rewrite")]
+        for hit in ranking.hits[:depth]
         if hit.merit >= ranking.hits[0].merit - settings.read_margin
     ]
+    # The best passages have failed by now, so how far the next are behind them says little.
+    if task.remedy == "rewrite":
+        hits = list(ranking.hits[: len(hits) + _READ_FURTHER])
     asked = Asked(
         task.text,
         task.step.expects,

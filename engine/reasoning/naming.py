@@ -28,7 +28,7 @@ _SEVERAL = re.compile(
 )
 _CODE = re.compile(r"(?:[A-Za-z]+ )?(?=[A-Z-]*\d)[A-Z\d-]{2,10}")
 _DESCRIBED = re.compile(
-    r"(?i:the|our|its|their|an?) (?:\S+ )*?[a-z]{4,}(?:$| (?:of|in|for|at|on) )"
+    r"(?i:the|our|its|their|an?) (?:\S+ )*?[a-z]{4,}(?:$| (?:of|in|for|at|on|that|which|who) )"
 )
 _KIND = re.compile(r"\b[Ww](?:hich|hat) (?:of (?:our|the) )?(?!is|was|are|were|do|did)([a-z]+)")
 _WHICH = re.compile(r"^which\b(?!.*\bor\b)", re.IGNORECASE)

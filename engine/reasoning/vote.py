@@ -25,6 +25,7 @@ _WEIGHT = {
 # For a chain of two, beside which the direct branch counts most.
 _DECISIVE = 0.75
 _CREDIBLE = 0.4
+_GUESS = 0.6
 
 
 class Choice(NamedTuple):
@@ -165,10 +166,12 @@ def vote(outcome: Outcome) -> Choice | None:
     planned = current(planned, direct)
     choices = [backed(c, direct) for c in planned] + [backed(c, planned) for c in direct]
     best = max(choices, key=lambda choice: choice.finding.confidence, default=None)
-    # Where both give the answer, the plan's steps are the fuller account of it.
-    if best and planned and agree(best, planned[0]) and not _is_from_table(best.finding):
-        return _at(planned[0], best.finding.confidence)
-    return best
+    if not (best and planned and agree(best, planned[0])) or _is_from_table(best.finding):
+        return best
+    # Where both give the answer, the plan's steps are the fuller account, unless it only guessed.
+    own, other = planned[0].finding, best.finding
+    is_guess = own.confidence < _GUESS * other.confidence and own.value != other.value
+    return best if is_guess else _at(planned[0], other.confidence)
 
 
 def moot(outcome: Outcome) -> set[int]:

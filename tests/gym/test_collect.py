@@ -2,6 +2,7 @@ import json
 import re
 
 from manyhop.engine.overrides import Overrides
+from manyhop.engine.reasoning.planning.grammar import planner_prompt
 from manyhop.learning.gym.examples import rows
 from manyhop.learning.gym.tree import Episode, Shape, roll_out
 from tests.evaluation.world import FILMS, RUMOURED_PLACE
@@ -22,11 +23,12 @@ async def test_a_sample_that_ends_right_is_preferred_to_the_planners_habit(engin
     done = await rolled(engine)
     assert (done.solved, done.solved_unaided, len(done.decisions)) == (True, False, 1)
     made = list(rows(done))
-    prompt, title = f"Question: {done.question}\n", FILMS[0].title
+    prompt, title = planner_prompt(done.question), FILMS[0].title
     pair = {"prompt": prompt, "chosen": right(title), "rejected": wrong(title)}
     assert ("dpo", pair | {k: f"complex\n{pair[k]}\n" for k in ("chosen", "rejected")}) in made
+    seen = pair | {"prompt": f"Question: {done.question}\n"}
     # The verifier prefers the right plan already, so the reward model owes it no lead.
-    assert any(name == "prm" and row.pop("margin") < 0 and row == pair for name, row in made)
+    assert any(name == "prm" and row.pop("margin") < 0 and row == seen for name, row in made)
     assert [row["completion"] for name, row in made if name == "sft"] == [
         f"complex\n{right(title)}\n"
     ]
@@ -52,7 +54,7 @@ async def test_a_new_query_can_mend_a_plan(engine, models):
     done = await rolled(engine)
     assert [decision[0].kind for decision in done.decisions] == ["plan", "search"]
     last = [row for name, row in rows(done) if name == "sft"][-1]
-    assert re.fullmatch(r"Question: Who produced (.+)\?\n", last["prompt"])
+    assert re.match(r"Question: Who produced (.+)\?\n", last["prompt"])
     assert last["completion"].startswith("simple\nperson Who directed ")
 
 

@@ -27,7 +27,7 @@ def planning(habit, luck, mends):
     """`luck` is the share of samples that are right. If it `mends`, so is each reworded step."""
 
     def write(request):
-        asked = prompt_text(request.prompt).rpartition("Question: ")[2].strip()
+        asked = prompt_text(request.prompt).rpartition("Question: ")[2].partition("\n")[0]
         chance = random.Random(f"{asked}{request.seed}")
         is_lucky = request.temperature and chance.random() < luck
         if "studio" in asked:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from manyhop.engine.language import language_of
 from manyhop.engine.models.protocols import Message
 from manyhop.engine.reasoning.budget import Fitted, Part, fit
-from manyhop.engine.reasoning.planning.grammar import planner_prompt
+from manyhop.engine.reasoning.planning.grammar import question_lines
 from manyhop.engine.retrieval.ranking import occurs
 from manyhop.engine.services import Services
 
@@ -55,7 +55,7 @@ async def few_shot_prompt(
     own = [(e.question, _with_route(e.plan)) for e in settings.examples if "tool " not in e.plan]
     chinese = _CHINESE_EXAMPLES if language_of(question) == "zh" else ()
     parts = [
-        Part(f"example {n}", planner_prompt(asked) + plan)
+        Part(f"example {n}", question_lines(asked) + plan)
         for n, (asked, plan) in enumerate((*own, *_EXAMPLES, *chinese), 1)
     ]
     terms = [f"{k} means {v}.\n" for k, v in settings.glossary.items() if occurs(k, question)]
@@ -65,7 +65,7 @@ async def few_shot_prompt(
         for example in examples:
             asked, _, plan = example.text.partition("\n")
             messages += _turn(asked + "\n", plan + "\n")
-        last = "".join(terms) + planner_prompt(question, tables)
+        last = "".join(terms) + question_lines(question, tables)
         if rejected:
             messages += _turn(last, rejected[0])
             last = f"That is wrong: {rejected[1]}. Write the whole plan again.\n{last}"
