@@ -8,12 +8,13 @@ from manyhop.client.types import Citation, Status
 from manyhop.engine.reasoning.premises import challenge
 from manyhop.engine.reasoning.support import CITATION_MARK
 from manyhop.engine.reasoning.types import DIRECT, Draft, Finding, Outcome, Solved, Support
-from manyhop.engine.reasoning.vote import Choice, vote
+from manyhop.engine.reasoning.vote import Choice, lineage, vote
 from manyhop.engine.services import Services
 
 _EVIDENCE = 10
 _PLAIN_WORDS = 10
 _PREMISE_HOLDS = 0.9
+_SPLIT_DENIAL = 0.4
 _COMPUTED = ("operator", "table", "tool")
 _ROUND = str.maketrans("[]【】", "()()")
 
@@ -51,7 +52,9 @@ async def compose(outcome: Outcome, services: Services) -> Draft:
     denial = (
         None if holds else await challenge(outcome.question, confidence, outcome.scope, services)
     )
-    if denial:
+    # The entailment model is less reliable on a question of several steps.
+    is_split = len(lineage(outcome, outcome.goal)) > 1
+    if denial and (not is_split or denial[1] >= _SPLIT_DENIAL):
         return _corrected(outcome, *denial)
     if choice is None:
         draft = _draft(outcome, "not_found", None, "The documents do not answer this.", citations)

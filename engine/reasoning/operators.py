@@ -14,6 +14,8 @@ from manyhop.engine.verification.answer_types import asked_type
 
 # A formula with one of these changes units by itself.
 _CONVERSION = re.compile(r"(?<![#\d.])(?:7|12|24|52|60|365|1000|3600)\b")
+_PLAUSIBLE = 0.15
+_COMPARED = re.compile(r" (than|before|after) ")
 
 
 class _Unfit(ValueError):
@@ -48,6 +50,21 @@ def _items(task: Task) -> list[Item]:
             value = others[repeats - 1].value
         asked[solved.step.text] += 1
         items += solved.finding.items or [Item(value=value, label=_label(solved, task))]
+    return items
+
+
+def _distinct(task: Task) -> list[Item]:
+    """For arithmetic. Of two steps that read the same words, one takes a plausible rival."""
+    items, findings = _items(task), [solved.finding or Finding() for solved in task.inputs]
+    if len(items) != 2 or len(findings) != 2 or items[0].value != items[1].value:
+        return items
+    if not findings[0].supports or findings[0].supports != findings[1].supports:
+        return items
+    rivals = [(rival, n) for n, finding in enumerate(findings) for rival in finding.rivals[:1]]
+    rival, n = max(rivals, key=lambda pair: pair[0].confidence, default=(None, 0))
+    if rival is None or rival.confidence < _PLAUSIBLE:
+        raise _Unfit("two of the steps found the same fact")
+    items[n] = items[n].model_copy(update={"value": rival.value})
     return items
 
 
@@ -97,8 +114,15 @@ def _commensurable(values: Sequence[str]) -> list[Quantity]:
 def _is_dated(values: Sequence[str], task: Task) -> bool:
     dates = [parse_date(value) for value in values]
     if _expects(task) == "number":  # "How old" is often answered with a date.
-        return all(dates) and not all(map(_amount, values))
+        are_years = _asks_for_age(task) and all(
+            re.fullmatch(r"(?:1[89]|20)\d\d", v) for v in values
+        )
+        return all(dates) and (are_years or not all(map(_amount, values)))
     return all(dates)
+
+
+def _asks_for_age(task: Task) -> bool:
+    return bool(re.match(r"How (?:old|long ha(?:s|ve))\b", task.inputs[0].step.text))
 
 
 def _keys(values: Sequence[str], task: Task) -> Sequence[tuple[int | Decimal, ...]]:
@@ -118,16 +142,22 @@ def _extreme(task: Task, *, last_date: bool, last_number: bool, word: str) -> Fi
     items = _items(task)
     values = [item.value for item in items]
     keys = _keys(values, task)
+    if _asks_for_age(task) and word in ("largest", "smallest"):
+        last_date = not last_number
     best = (max if (last_date if _is_dated(values, task) else last_number) else min)(keys)
     winners = [item for item, key in zip(items, keys, strict=True) if key == best]
     names = list(dict.fromkeys(item.label or item.value for item in winners))
     note = f"Of {_listed(values)}, the {word} is {winners[0].value}."
     # "Did A sell more than B?" wants a yes or no, not the winner.
-    first, than, _ = task.question.casefold().partition(" than ")
-    if than and asked_type(task.question) == "yesno":
-        name, labels = names[0].casefold(), ((item.label or "").casefold() for item in items)
+    question = task.question.casefold()
+    joints = sorted(_COMPARED.finditer(question), key=lambda joint: joint[1] != "than")
+    if joints and asked_type(task.question) == "yesno":
+        name, first = names[0].casefold(), question[: joints[0].start()]
+        labels = ((item.label or "").casefold() for item in items)
         is_part = any(name in label != name and label in first for label in labels)
-        return _truth(len(names) == 1 and name in first and not is_part, note)
+        is_first = name in first and not is_part if name in question else winners[0] is items[0]
+        is_turned = joints[0][1] == ("before" if last_date else "after")
+        return _truth(len(names) == 1 and is_first != is_turned, note)
     if len(names) > 1:
         note = f"As far as the documents say, they tie at {winners[0].value}."
         return Finding(value=_listed(names), note=note, confidence=0.5)
@@ -223,7 +253,7 @@ def _join(task: Task) -> Finding:
 
 
 def _by_step(task: Task) -> dict[int, str]:
-    items = _items(task)
+    items = _distinct(task)
     if len(items) != len(task.inputs):
         raise _Unfit("a formula takes single values, not lists")
     return {solved.step.id: item.value for solved, item in zip(task.inputs, items, strict=True)}

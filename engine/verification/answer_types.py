@@ -13,6 +13,13 @@ _WHEN = re.compile(
     re.IGNORECASE,
 )
 _HOW_OFTEN = re.compile(r"\b(?:\w+ly|every|annual|half|free|none|no|unlimited|a \w+)\b", re.I)
+_ASKS_FOR_TIME = re.compile(r"\bhow (?:long|soon|quickly|many (?:hour|day|week|month)s)\b", re.I)
+_ASKS_FOR_MONEY = re.compile(
+    r"^(?!.*\b(?:notice|time|leave|term|period|when)\b)(?:how much|what)\b.*"
+    r"\b(?:cost|price|fee|spen[dt]|owe[ds]?)\b",
+    re.IGNORECASE,
+)
+_MONEY = re.compile(r"[$£€¥₹]")
 _ASKS: dict[AnswerType, str] = {
     "number": r"\bhow (?:many|much|long|old|often|far|big|large|tall|high)\b|多少",
     "date": r"^when\b|\b(?:what|which) (?:year|date|day|month)\b|\bwhen\W*$|哪一?年|什么时候",
@@ -52,6 +59,16 @@ def type_fit(value: str, expects: AnswerType) -> float:
     if typed and typed.span[1] - typed.span[0] > 0.7 * len(value):
         return 0.5 if expects == "name" else 0.0
     return 0.5 if is_description(value) else 1.0
+
+
+def has_wrong_unit(value: str, question: str) -> bool:
+    """Hours or miles where money was asked for, or money where a time was."""
+    if not (quantity := parse_quantity(value)) or not quantity.dimension:
+        return False
+    if _ASKS_FOR_TIME.search(question):
+        return quantity.is_money
+    is_measure = not quantity.is_money and quantity.dimension != "%"
+    return is_measure and not _MONEY.search(value) and bool(_ASKS_FOR_MONEY.search(question))
 
 
 def trimmed(value: str, question: str, expects: AnswerType) -> str:

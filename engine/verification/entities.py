@@ -11,6 +11,8 @@ from manyhop.engine.retrieval.terms import terms
 _WORD = r"[A-ZÀ-ÞĀ-Ž][\w'’&-]*(?:\.(?=\s?[A-Z]))?"
 _RUN = re.compile(rf"{_WORD}(?: (?:(?:of|de|von|van|the|la|le|du|da|del|of the) )?{_WORD})*")
 _CODE = re.compile(r"(?<![\w,.$£€])(?:[A-Za-z]{1,5}-?\d[\w-]*|1\d{3}|20\d\d)\b")
+_ORDINALS = ("first", "second", "third", "fourth")
+_QUARTER = re.compile(rf"\b({'|'.join(_ORDINALS)})[ -]quarter\b", re.IGNORECASE)
 _OPENERS = re.compile(
     r"(?:(?:Who|Whom|Whose|What|Which|When|Where|Why|How|Is|Are|Was|Were|Do|Does|Did|Has|Have|Had"
     r"|Can|Could|Will|Would|Should|Must|May(?= I)|In|On|At|For|By|To|From|Of|With|Under|Above|After"
@@ -39,7 +41,8 @@ def proper_names(text: str) -> tuple[str, ...]:
 
 def codes(text: str) -> set[str]:
     """Years and identifiers such as Q3 and C-12, which must match exactly."""
-    return {code.upper().replace("-", "") for code in _CODE.findall(text)}
+    quarters = (f"Q{_ORDINALS.index(nth.lower()) + 1}" for nth in _QUARTER.findall(text))
+    return {code.upper().replace("-", "") for code in (*_CODE.findall(text), *quarters)}
 
 
 class Aboutness(NamedTuple):

@@ -8,7 +8,7 @@ from manyhop.engine.reasoning.reading import Excerpt, Proposal
 from manyhop.engine.reasoning.sameness import same_value
 from manyhop.engine.reasoning.types import AnswerType
 from manyhop.engine.reasoning.values import parse_date
-from manyhop.engine.verification.answer_types import NAMED, type_fit
+from manyhop.engine.verification.answer_types import NAMED, has_wrong_unit, type_fit
 from manyhop.engine.verification.entities import aboutness, term_set
 
 Features = dict[str, float]
@@ -173,10 +173,11 @@ def _logic(asked: Asked, own: Proposal) -> Features:
     echo = len(words & (term_set(asked.text) | term_set(own.excerpt.query))) / (len(words) or 1)
     is_choice = bool(re.search(r"\bor\b", asked.text))
     fit = type_fit(own.value, asked.expects)
+    is_misfit = has_wrong_unit(own.value, asked.text)
     title = term_set(own.passage.title)
     is_title = bool(words and title) and (words <= title or title <= words)
     return {
-        "wrong_type": fit == 0,
+        "wrong_type": fit == 0 or (asked.expects == "number" and is_misfit),
         "vague_type": fit == 0.5,
         "echo": 0 if is_choice else echo,
         "all_echo": echo == 1 and not is_choice,
