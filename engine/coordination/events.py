@@ -70,9 +70,10 @@ class QuestionReady(JobEvent):
 
 
 class PlanPartial(JobEvent):
-    """The steps so far. They start at once."""
+    """The steps so far, which start at once. A simple route is told before its step."""
 
     steps: tuple[Step, ...]
+    route: Route | None = None
     attempt: int = 0
 
 

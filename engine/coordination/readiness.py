@@ -117,7 +117,7 @@ def _direct_is_held(job: Job, ready: list[Node]) -> bool:
     if not settings.direct_last or not settings.early_stop or is_late:
         return False
     # Beside a plan of one step it always runs, so waiting would only leave the cores idle.
-    if state.plan and len(state.plan.steps) == 1:
+    if state.has_one_step:
         return False
     busy = (node for node in state.nodes.values() if node.status == "running")
     kinds = {node.step.kind for node in (*busy, *ready)}

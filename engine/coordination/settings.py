@@ -67,7 +67,7 @@ class SchedulerSettings(Section):
     lease_s: float = Field(5, gt=0)
     """A coordinator that is silent for this long loses its jobs to another."""
     cache_entries: int = Field(2048, ge=0)
-    """In each cache: searches, step answers and plans."""
+    """In each cache: searches, readings, step answers and plans."""
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:

@@ -88,6 +88,8 @@ class JobState:
     stages: dict[Stage, Tries] = field(default_factory=lambda: defaultdict(Tries))
     ready: ev.QuestionReady | None = None
     plan: ev.Plan | None = None
+    has_one_step: bool = False
+    """The plan has, or will have once it is written."""
     planner_skipped: bool = False
     routing: ev.Routing | None = None
     nodes: dict[int, Node] = field(default_factory=dict)
@@ -180,12 +182,13 @@ class JobState:
                 self.nodes[DIRECT] = Node(direct)
             case ev.PlanPartial():
                 self._set_steps(event.steps)
+                self.has_one_step = event.route == "simple"
             case ev.Plan():
                 self._finish(event.attempt)
                 self._set_steps(event.steps)
                 for surplus in [n for n in self.nodes if len(event.steps) < n < FIRST_CHILD]:
                     self._remove(surplus)
-                self.plan = event
+                self.plan, self.has_one_step = event, len(event.steps) == 1
             case ev.StepsAdded():
                 self._add_steps(event)
             case ev.StepInvalidated():

@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from manyhop.client.types import Query
+from manyhop.engine.coordination.events import PlanPartial
 from manyhop.engine.errors import BadInput, Unavailable
 from manyhop.engine.reasoning.types import DIRECT, PLANNER, Finding, Step, Support
 from tests.coordination.simulation import Reply, World, end, log_of, of_type, simulate, timeline
@@ -43,6 +44,16 @@ def test_the_direct_branch_goes_last_and_only_for_a_doubt_or_a_near_deadline(
     world = World(replies, line_s=2, moot=moot, direct_branch=True, direct_last=True)
     log = world.ask("name a\nname b #1", deadline_s=deadline_s)
     assert [step for _, step in timeline(log, "step_started")] == started
+
+
+def test_the_direct_branch_starts_once_the_route_is_simple():
+    class Routed(World):
+        async def plan(self, ready, services, report):
+            report(PlanPartial(steps=(), route="simple"))
+            return await super().plan(ready, services, lambda partial: None)
+
+    log = Routed({}, line_s=2, direct_branch=True, direct_last=True).ask("name a")
+    assert timeline(log, "step_started") == [(0, DIRECT), (2, 1)]
 
 
 def test_dependants_go_on_under_a_doubted_value_and_inherit_the_doubt():

@@ -3,7 +3,7 @@ import pytest
 from manyhop.engine.access import Scope
 from manyhop.engine.reasoning.operators import run_operator
 from manyhop.engine.reasoning.planning.grammar import parse_plan
-from manyhop.engine.reasoning.types import Finding, Item, Solved, Task
+from manyhop.engine.reasoning.types import Finding, Item, Rival, Solved, Support, Task
 
 
 def operate(expects, line, *values):
@@ -79,3 +79,36 @@ def test_a_list_is_counted_by_its_members():
     finding = Finding(value="X, Y, Z", items=tuple(Item(value=v) for v in "XYZ"))
     inputs = (Solved(step=listed, state="accepted", finding=finding),)
     assert run_operator(Task(question="?", scope=Scope(), step=count, inputs=inputs)).value == "3"
+
+
+def computed(question, plan, *findings):
+    *steps, operator = parse_plan(plan)
+    inputs = tuple(
+        Solved(step=step, state="accepted", finding=found)
+        for step, found in zip(steps, findings, strict=True)
+    )
+    return run_operator(Task(question=question, scope=Scope(), step=operator, inputs=inputs)).value
+
+
+def test_two_steps_that_read_the_same_figure_are_not_subtracted():
+    plan = "number What is the budget?\nnumber What is spent?\ncalc #1 - #2"
+    quote = Support(document_id="d", passage_id="p", source="s", location="", quote="400, 215")
+    same = Finding(value="400", supports=(quote,))
+    rivals = (Rival(value="215", confidence=0.3, support=quote),)
+    assert computed("?", plan, same, same) is None
+    assert computed("?", plan, same, same.model_copy(update={"rivals": rivals})) == "185"
+
+
+@pytest.mark.parametrize(
+    ("question", "plan", "answer"),
+    [
+        ("?", "number How old is [Alder|Birch]?\noldest #1", "Alder"),
+        ("?", "number How long has [Alder|Birch] served?\nlargest #1", "Alder"),
+        ("?", "number How many seats has [Alder|Birch]?\nlargest #1", "Birch"),
+        ("Did Alder open before Birch?", "date When did [Alder|Birch] open?\nearliest #1", "yes"),
+        ("Did Alder open after Birch?", "date When did [Alder|Birch] open?\nearliest #1", "no"),
+        ("Did Birch open after Alder?", "date When did [Alder|Birch] open?\nlatest #1", "yes"),
+    ],
+)
+def test_years_are_compared_as_the_question_means_them(question, plan, answer):
+    assert computed(question, plan, Finding(value="1998"), Finding(value="2021")) == answer

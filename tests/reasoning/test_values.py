@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from manyhop.engine.reasoning.arithmetic import calculate
 from manyhop.engine.reasoning.sameness import same_value
 from manyhop.engine.reasoning.values import Quantity, for_period_asked, parse_date, parse_quantity
+from manyhop.engine.verification.answer_types import has_wrong_unit
 
 seeded = settings(derandomize=True, max_examples=200, deadline=None)
 
@@ -104,3 +105,17 @@ def test_arithmetic_is_exact_and_runs_no_code():
 )
 def test_answers_are_the_same_as_far_as_both_are_stated(one, other, expects, same):
     assert same_value(one, other, expects) is same
+
+
+@pytest.mark.parametrize(
+    ("value", "question", "is_wrong"),
+    [
+        ("5 hours", "How much does the call-out cost?", True),
+        ("£40 an hour", "How much does the call-out cost?", False),
+        ("30 days", "What is the notice for a price change?", False),
+        ("£900", "How long did the repair take?", True),
+        ("12", "How long did the repair take?", False),
+    ],
+)
+def test_a_time_is_no_price_and_a_price_no_time(value, question, is_wrong):
+    assert has_wrong_unit(value, question) == is_wrong

@@ -60,14 +60,14 @@ class PlanReader:
         return self._parser.steps
 
     def feed(self, text: str) -> bool:
-        """Whether the text completed a step."""
-        count = len(self.steps)
+        """Whether the text completed a step, or showed that there will be only one."""
+        known = len(self.steps), self.route == "simple"
         *lines, self._unread = (self._unread + text).split("\n")
         for line in filter(None, map(str.strip, lines)):
             self._check_runaway(line)
             self._read(line)
         self._check_runaway(self._unread)
-        return len(self.steps) > count
+        return (len(self.steps), self.route == "simple") != known
 
     def finish(self) -> list[Step]:
         self.feed("\n")

@@ -46,8 +46,8 @@ class _Writer:
             return knows(settings.models.planner.languages, self.question)
         return settings.planner.model == "planner"
 
-    async def write(self, report: Callable[[list[Step]], None], vary: bool = False) -> PlanReader:
-        """Reports the steps so far after each line. Raises PlanError."""
+    async def write(self, report: Callable[[PlanReader], None], vary: bool = False) -> PlanReader:
+        """Reports what it has read after each line. Raises PlanError."""
         model = self.services.planner if self.is_small else self.services.generator
         request = await self._request(vary)
         if self.seed is not None:
@@ -62,7 +62,7 @@ class _Writer:
                 if piece.finish == "length":
                     raise PlanError("the plan does not end")
                 if reader.feed(piece.text):
-                    report(reader.steps)
+                    report(reader)
             else:
                 reader.finish()
                 return reader
@@ -110,10 +110,10 @@ async def plan(
     if steps := from_template(ready.question, settings):
         return Plan(steps=final(steps), source="template")
 
-    def dispatch(steps: list[Step]) -> None:
+    def dispatch(read: PlanReader) -> None:
         # A repair is shown whole, so that the steps it leaves alone keep running.
         if not writer.problems:
-            report(PlanPartial(steps=final(steps)))
+            report(PlanPartial(steps=final(read.steps), route=read.route))
 
     writer, reader = _Writer(ready.question, ready.tables, services), None
     while reader is None and len(writer.problems) < 2:
@@ -156,7 +156,7 @@ async def sampled_plan(
     """One try, greedy if there is no seed. None if the checks turn it down."""
     writer = _Writer(ready.question, ready.tables, services, route, seed)
     try:
-        reader = await writer.write(lambda steps: None)
+        reader = await writer.write(lambda read: None)
     except (PlanError, ConstraintIgnored):
         return None
     return Plan(
@@ -171,7 +171,7 @@ async def reworded(task: Task, services: Services, seed: int | None = None) -> S
     """The step as the planner words it on a second go. None if it would search for the same."""
     writer = _Writer(task.text, (), services, "simple", seed)
     try:
-        [step, *more] = (await writer.write(lambda steps: None, vary=True)).steps
+        [step, *more] = (await writer.write(lambda read: None, vary=True)).steps
     except (PlanError, ConstraintIgnored):
         return None
     if more or step.kind != "lookup" or term_set(step.text) == term_set(task.text):
