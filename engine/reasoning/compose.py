@@ -79,7 +79,7 @@ def _allowance(outcome: Outcome, choice: Choice) -> float:
     """
     is_direct = choice.steps[-1].step.id == DIRECT
     steps = outcome.steps if is_direct else choice.steps
-    hops = max(sum(solved.step.kind == "lookup" for solved in steps), 1)
+    hops = max(sum(solved.step.kind in ("lookup", "for_each") for solved in steps), 1)
     wordiness = max(len(outcome.question.split()) / _PLAIN_WORDS, 1)
     return max(math.pow(hops, 1 if is_direct else 1.5), min(wordiness, 2))
 

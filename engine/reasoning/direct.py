@@ -12,20 +12,19 @@ from manyhop.engine.reasoning.sentences import quoting_mention
 from manyhop.engine.reasoning.types import Finding, Task
 from manyhop.engine.retrieval.ranking import Ranked, Ranking, in_terms_of, occurs, rerank
 from manyhop.engine.services import Services
-from manyhop.engine.tables.step import AGGREGATES, likely_tables, run_table
+from manyhop.engine.tables.step import computed_over_table
 from manyhop.engine.verification.answer_types import asked_type
 from manyhop.engine.verification.model import Verdict, load_weights, verify
 from manyhop.engine.verification.signals import Asked, coverage
 
 _LINKS_RERANKED = 6
-_SURE_TABLE = 0.8
 
 
 async def answer_directly(task: Task, services: Services) -> Finding:
     expects = asked_type(task.text)
     task = task.model_copy(update={"step": task.step.model_copy(update={"expects": expects})})
     settings = services.settings
-    if computed := await _from_table(task, services):
+    if computed := await computed_over_table(task, services):
         return computed
     by_encoder = knows(settings.models.reader.languages, task.text)
     if expects == "yesno" or not by_encoder or settings.reasoning.reader == "generator":
@@ -45,16 +44,6 @@ async def answer_directly(task: Task, services: Services) -> Finding:
     evidence = documents_of(hit.passage for hit in (*hits, *ranking.hits))
     update = {"evidence": evidence, "supports": (*bridges, *finding.supports)}
     return await named(finding.model_copy(update=update), task, services, look_up_once)
-
-
-async def _from_table(task: Task, services: Services) -> Finding | None:
-    """A total is computed over the table, even if the planner wrote a look-up for it."""
-    if not AGGREGATES.search(task.text):
-        return None
-    if not likely_tables(task.text, await services.retriever.catalog(task.scope)):
-        return None
-    finding = await run_table(task, services)
-    return finding if finding.confidence >= _SURE_TABLE else None
 
 
 def _plain_title(hit: Ranked) -> str:

@@ -7,6 +7,7 @@ from manyhop.engine.reasoning.synthesis import explain
 from manyhop.engine.reasoning.types import ErrorType, Finding, Remedy, Step, Task
 from manyhop.engine.services import Services
 from manyhop.engine.settings import Settings
+from manyhop.engine.tables.step import computed_over_table
 
 _REMEDIES: dict[ErrorType, tuple[Remedy, ...]] = {
     "retrieval": ("rewrite", "replan"),
@@ -23,6 +24,10 @@ async def run_step(task: Task, services: Services) -> Finding:
             return run_operator(task)
         case "explain":
             return await explain(task, services)
+        # The direct branch does this for a question that needs no hop.
+        case "lookup" if task.inputs and task.step.expects != "list":
+            computed = None if task.remedy else await computed_over_table(task, services)
+            return computed or await look_up(task, services)
         case _:
             return await look_up(task, services)
 

@@ -22,9 +22,10 @@ from manyhop.engine.tables.reading import DOUBTFUL, Doubt, Hint, Reading
 from manyhop.engine.tables.values import respelt
 
 _CERTAIN, _UNNAMED = 0.95, 0.6
+_SURE = 0.8
 _CANDIDATES = 6
 _PLANNER_COLUMNS = 12
-AGGREGATES = re.compile(
+_AGGREGATES = re.compile(
     r"\b(?:how m(?:any|uch)|number of|count|total|sum|average|mean|median|most|least|m(?:ax|in)imum"
     r"|top|list|\w{3,}est)\b|多少|几|总|合计|平均|最|比例|占比",
     re.IGNORECASE,
@@ -36,7 +37,7 @@ def likely_tables(question: str, catalog: Catalog) -> tuple[str, ...]:
 
     Each costs the planner time, so one that is barely named needs a question that aggregates.
     """
-    least = 0.5 if AGGREGATES.search(question) else 2
+    least = 0.5 if _AGGREGATES.search(question) else 2
     lines = [
         f"{schema.title.split(': ')[0] if len(schema.title) > 60 else schema.title} "
         f"({', '.join(column.name[:30] for column in schema.columns[:_PLANNER_COLUMNS])})"
@@ -215,3 +216,13 @@ async def run_table(task: Task, services: Services) -> Finding:
         note=result.sql,
         warnings=warnings,
     )
+
+
+async def computed_over_table(task: Task, services: Services) -> Finding | None:
+    """A total is computed over the table, even if the planner wrote a look-up for it."""
+    if not _AGGREGATES.search(task.text):
+        return None
+    if not likely_tables(task.text, await services.retriever.catalog(task.scope)):
+        return None
+    finding = await run_table(task, services)
+    return finding if finding.confidence >= _SURE else None

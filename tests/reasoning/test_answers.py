@@ -34,6 +34,7 @@ DOCUMENTS = {
     "projects.md": "# Projects\n\nProject Heron is led by Ines Moravec.",
     "spending.md": "# Spending limits\n\n| Order value | Approver |\n|---|---|\n"
     "| Up to £2,000 | Rosa Imre |\n| £2,001 to £40,000 | Tom Achebe |\n| Over £40,000 | Li Wen |",
+    "stores.md": "# Store news\n\nShop 4 won the window display prize.",
     "regions.md": "# Regional sales\n\n" + table("North", 100) + table("South", 5000),
     "orders.csv": "order,customer,status\n"
     + "".join(f"A{n},Shop {n % 9},{'late' if n < 137 else 'on time'}\n" for n in range(400)),
@@ -181,4 +182,9 @@ async def test_a_first_word_with_a_capital_is_not_taken_for_a_name(engine):
 
 async def test_a_total_over_namesakes_adds_each_one_once(engine):
     answer = await ask(engine, "What do the two Brandt contracts cost us per year combined?")
-    assert "13,000" in answer.answer
+    assert "13,000" in (answer.answer or ""), answer.steps
+
+
+async def test_a_count_after_a_hop_is_computed_over_the_table(engine):
+    question = "How many orders did the shop that won the window display prize place?"
+    assert (await ask(engine, question)).answer == "44"
