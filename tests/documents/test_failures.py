@@ -71,7 +71,8 @@ def test_too_many_rows_are_refused_before_the_slow_parser_runs(tmp_path, monkeyp
     rows.add_table(11, 2)
     rows.save(tmp_path / "a.docx")
     assert len(read(tmp_path / "a.md", max_rows=11).tables[0].rows) == 10
-    for slow in ("markdown.parse_blocks", "html.read_tree", "docx.mammoth"):
+    # The DOCX reader goes first, or importing it would bind the patched HTML function for good.
+    for slow in ("docx.mammoth", "markdown.parse_blocks", "html.read_tree"):
         monkeypatch.setattr(f"manyhop.engine.documents.readers.{slow}", None)
     for name in ("a.md", "a.html", "a.docx"):
         with pytest.raises(TooLarge, match="more than 10 table rows"):
