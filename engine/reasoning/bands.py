@@ -80,6 +80,12 @@ def _scale(passage: Passage, amount: Quantity) -> list[Band]:
     return found if passage.cells or len(found) >= _PROSE_BANDS else []
 
 
+def is_row_of_scale(question: str, passage: Passage) -> bool:
+    """Only `search_in_bands` can tell which of these to read."""
+    amount = _asked_amount(question) if passage.cells else None
+    return bool(amount and _scale(passage, amount))
+
+
 def _table(passage: Passage) -> object:
     return (passage.document_id, passage.headings) if passage.cells else passage.id
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from manyhop.engine.language import knows
-from manyhop.engine.reasoning.bands import search_in_bands
+from manyhop.engine.reasoning.bands import is_row_of_scale, search_in_bands
 from manyhop.engine.reasoning.claims import check_claim
 from manyhop.engine.reasoning.findings import finding_from
 from manyhop.engine.reasoning.generated_reading import read_with_generator
@@ -58,7 +58,8 @@ async def _widened(ranking: Ranking, task: Task, services: Services) -> Ranking:
     more = {p.id: p for p in (*(c.passage for c in found.candidates), *sum(linked, ()))}
     for hit in ranking.hits:
         more.pop(hit.passage.id, None)
-    hits = await rerank(task.text, ranking.found.names, list(more.values())[:depth], services)
+    new = [passage for passage in more.values() if not is_row_of_scale(task.text, passage)]
+    hits = await rerank(task.text, ranking.found.names, new[:depth], services)
     return ranking._replace(hits=tuple(sorted((*ranking.hits, *hits), key=lambda h: -h.merit)))
 
 

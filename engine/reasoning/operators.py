@@ -58,7 +58,9 @@ def _distinct(task: Task) -> list[Item]:
     items, findings = _items(task), [solved.finding or Finding() for solved in task.inputs]
     if len(items) != 2 or len(findings) != 2 or items[0].value != items[1].value:
         return items
-    if not findings[0].supports or findings[0].supports != findings[1].supports:
+    # "A and B each cost £400" rightly gives one figure twice to a sum.
+    is_sum = "+" in task.step.text
+    if is_sum or not findings[0].supports or findings[0].supports != findings[1].supports:
         return items
     rivals = [(rival, n) for n, finding in enumerate(findings) for rival in finding.rivals[:1]]
     rival, n = max(rivals, key=lambda pair: pair[0].confidence, default=(None, 0))

@@ -96,6 +96,7 @@ def test_two_steps_that_read_the_same_figure_are_not_subtracted():
     same = Finding(value="400", supports=(quote,))
     rivals = (Rival(value="215", confidence=0.3, support=quote),)
     assert computed("?", plan, same, same) is None
+    assert computed("?", plan.replace("-", "+"), same, same) == "800"
     assert computed("?", plan, same, same.model_copy(update={"rivals": rivals})) == "185"
 
 
