@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from manyhop.client.evaluation import Case
 from manyhop.engine.reasoning.values import in_one_unit, parse_date, parse_quantity
-from manyhop.learning.evaluation.scoring import f1, mean, mentions, tokens
+from manyhop.learning.evaluation.scoring import f1, however_spelt, mean, mentions, tokens
 
 RIGHT = 0.6
 """A closeness from which a value counts as right. One name in two is not enough."""
@@ -13,7 +13,11 @@ RIGHT = 0.6
 
 def closeness(value: str | None, answers: Sequence[str], tolerance: float = 0) -> float:
     """From 0 to 1, against the closest answer: exact for dates and numbers, otherwise F1."""
-    return max((_closeness(value, gold, tolerance) for gold in answers if value), default=0.0)
+
+    def closest(value: str | None, answers: Sequence[str]) -> float:
+        return max((_closeness(value, gold, tolerance) for gold in answers if value), default=0.0)
+
+    return however_spelt(closest, value, answers)
 
 
 def goal_met(value: str | None, case: Case) -> float | None:

@@ -17,6 +17,7 @@ from manyhop.engine.documents.readers import delimited
 from manyhop.engine.documents.readers.decoding import read_text
 from manyhop.engine.documents.settings import DocumentSettings
 from manyhop.engine.errors import BadInput, TooLarge
+from manyhop.learning.evaluation.spellings import with_plain_dates
 
 MAX_BYTES = 64 << 20
 
@@ -56,7 +57,8 @@ def read_questions(path: Path, name: str | None = None) -> list[Case]:
         if not is_table and path.suffix.lower() not in _JSON:
             raise BadInput("questions come as .jsonl, .json, .csv or .tsv")
         rows = _table_rows(path) if is_table else _json_rows(path)
-        return numbered([_case(place, fields, is_table) for place, fields in rows])
+        cases = [_case(place, fields, is_table) for place, fields in rows]
+        return numbered(with_plain_dates(cases))
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
     except BadInput as error:

@@ -54,8 +54,10 @@ def result_of(case: Case, log: Sequence[Event]) -> Result:
         category=case.category,
         collection=job.state.request.scope.collection,
         passed=passed,
-        em=None if answers is None else counts * scoring.exact_match(given, answers),
-        f1=None if answers is None else counts * scoring.f1(given, answers),
+        em=None
+        if answers is None
+        else counts * scoring.however_spelt(scoring.exact_match, given, answers),
+        f1=None if answers is None else counts * scoring.however_spelt(scoring.f1, given, answers),
         recall_at_5=scoring.recall(answer.evidence if answer else (), case.sources),
         dimensions=dimensions,
         blame=blamed,

@@ -4,9 +4,11 @@ import re
 import string
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
+
+from manyhop.learning.evaluation.spellings import in_words
 
 _HAN = re.compile(r"[\u3400-\u9fff\uf900-\ufaff]")
 _ARTICLES = re.compile(r"\b(?:a|an|the)\b")
@@ -43,9 +45,23 @@ def _f1(given: list[str], gold: list[str]) -> float:
     return 2 * (Counter(given) & Counter(gold)).total() / (len(given) + len(gold))
 
 
+def however_spelt(
+    measure: Callable[[str | None, Sequence[str]], float],
+    answer: str | None,
+    answers: Sequence[str],
+) -> float:
+    """The measure, once the dates on both sides are spelt one way."""
+    golds = [reading for gold in answers for reading in in_words(gold)]
+    return max(measure(reading, golds) for reading in in_words(answer or ""))
+
+
 def mentions(text: str | None, phrase: str) -> bool:
-    """Whether the phrase's tokens occur together in the text."""
-    return f" {' '.join(tokens(phrase))} " in f" {' '.join(tokens(text or ''))} "
+    """Whether the phrase's tokens occur together in the text, however their dates are spelt."""
+
+    def forms(text: str) -> list[str]:
+        return [f" {' '.join(tokens(form))} " for form in {text, *in_words(text)}]
+
+    return any(part in whole for part in forms(phrase) for whole in forms(text or ""))
 
 
 def is_source(document_id: str, sources: Iterable[str]) -> bool:

@@ -4,8 +4,9 @@ from collections import Counter
 import pytest
 
 from manyhop.engine.errors import BadInput
+from manyhop.learning.credit.values import closeness
 from manyhop.learning.evaluation.questions import read_questions
-from manyhop.learning.evaluation.scoring import mentions
+from manyhop.learning.evaluation.scoring import f1, however_spelt, mentions
 from manyhop.learning.evaluation.suites import builtin_cases, builtin_files
 from manyhop.serving.demo import DOCUMENTS
 
@@ -87,3 +88,33 @@ def test_the_built_in_suite_fits_the_demos_documents():
         sources = " ".join(texts[name] for name in case.sources)
         for label in (*(case.answers or ()), *case.facts, *case.step_answers, *case.outdated):
             assert label in computed or mentions(sources, label), case.id
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ("2031-04-03", "1950-01-13", "2031-05"),
+        ("03/04/2031", "13/01/1950", "May-31"),
+        ("4/3/31", "1/13/50", "May-31"),
+        ("03-Apr-31", "13-Jan-50", "May 2031"),
+        ('"April 3rd, 2031"', "13.01.1950", "2031年5月"),
+    ],
+)
+def test_gold_dates_score_the_same_however_they_were_saved(tmp_path, labels):
+    def scores(labels):
+        cases = read(tmp_path, "q.csv", "question,answer\n" + "".join(f"q,{x}\n" for x in labels))
+        given = ("3 April 2031", "2031-04-03", "4 March 2031", "January 1950", "May 2031", None)
+        return [
+            (however_spelt(f1, answer, case.answers), closeness(answer, case.answers))
+            for case in cases
+            for answer in given
+        ]
+
+    clean = scores(("3 April 2031", "13 January 1950", "May 2031"))
+    assert scores(labels) == clean
+    assert (clean[0], clean[1], clean[2][1]) == ((1, 1), (1, 1), 0)
+
+
+def test_a_gold_date_that_nothing_settles_is_refused(tmp_path):
+    with pytest.raises(BadInput, match="03/04/2031 could be day first or month first"):
+        read(tmp_path, "q.csv", "question,answer\nWhen?,03/04/2031\nWhich version?,1.2.10\n")
