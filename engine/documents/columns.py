@@ -31,6 +31,21 @@ _GROUPED = {
     for mark, other in ((".", ","), (",", r"\."))
 }
 _IDENTIFIER = re.compile(r"(?:^|[\s_])(?:id|code|zip|postcode|phone|sku|ref)$|编号|代码|电话", re.I)
+_EPOCH = datetime.date(1899, 12, 30)
+_RECENT_DAYS = range(32874, 54789)
+"""1990 to 2049."""
+_CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])|_")
+_NAMES_DATES = re.compile(
+    r"(?<!to )\bdate[ds]?\b|\b(?:dob|birthday|deadline|timestamp|datetime|expir(?:y|es))$"
+    r"|(?:ed|due) (?:on|at)$|^(?:day|when|week (?:ending|commencing|starting))$"
+    r"|^valid (?:from|to|until)$|日期|[^时小]时间$",
+    re.IGNORECASE,
+)
+_NAMES_AMOUNTS = re.compile(
+    r"[$£€¥%]|salar|wage|\bpay\b|cost|price|amount|total|revenue|sales|value|budget|income|fee"
+    r"|balance|spend|count|qty|quantit|units|mile|\bkm\b|weight|population|[额价费量薪资]",
+    re.IGNORECASE,
+)
 _TOTAL = re.compile(
     r"(?:(?:grand|sub)[- ]?)?totals?(?:\W.*)?|.*\s(?:sub-?)?total:?|sum|average|overall"
     r"|.{0,8}[合总小]\s*计[:：]?",
@@ -129,7 +144,7 @@ def _dates(name: str, cells: Collection[str], order: str) -> tuple[Column, dict[
                 return None
     if not spelt:
         return None
-    orders = {"dmy" if s.dmy else "mdy" for s in spelt.values() if not (s.dmy and s.mdy)}
+    orders = {date.order for date in spelt.values() if date.order}
     if len(orders) > 1:
         return _text(name, cells, "it mixes day-first and month-first dates")
     order = orders.pop() if orders else order
@@ -142,14 +157,28 @@ def _dates(name: str, cells: Collection[str], order: str) -> tuple[Column, dict[
     return Column(name=name, type="date", problem=_left_out("dates", others)), values
 
 
+def _are_serials(cells: Collection[str]) -> bool:
+    """Whether they could be dates that lost their format in a spreadsheet, which counts days."""
+    return bool(cells) and all(re.fullmatch(r"[2-6]\d{4}(?:\.\d+)?", cell) for cell in cells)
+
+
 def _serial_dates(name: str, cells: Collection[str]) -> tuple[Column, dict[str, Value]] | None:
-    """Dates that lost their format in a spreadsheet, which counts days from 1899."""
-    serials = cells and all(re.fullmatch(r"[2-6]\d{4}(?:\.\d+)?", cell) for cell in cells)
-    if not serials or not re.search(r"(?:^|[\s_])(?<!to )(?<!to_)date\b|日期", name, re.IGNORECASE):
+    if not _NAMES_DATES.search(_CAMEL.sub(" ", name)) or not _are_serials(cells):
         return None
-    epoch = datetime.date(1899, 12, 30)
-    days = {cell: epoch + datetime.timedelta(int(cell[:5])) for cell in cells}
+    days = {cell: _EPOCH + datetime.timedelta(int(cell[:5])) for cell in cells}
     return Column(name=name, type="date"), {cell: day.isoformat() for cell, day in days.items()}
+
+
+def _doubted(column: Column, cells: Collection[str]) -> Column:
+    """Under `shipped`, 47861 may be a quantity or a day. It stays a number, and says so."""
+    is_recent = _are_serials(cells) and all(int(cell[:5]) in _RECENT_DAYS for cell in cells)
+    if not is_recent or _NAMES_AMOUNTS.search(column.name):
+        return column
+    problem = (
+        f"values such as {next(iter(cells))} were read as numbers; if they are dates that lost "
+        "their format, put the word date in the header"
+    )
+    return column.model_copy(update={"problem": problem})
 
 
 def _without_totals(layout: Layout) -> list[tuple[Row, str]]:
@@ -215,6 +244,7 @@ def typed_table(
         typed = typed or _serial_dates(name, cells)
         if typed is None and amounts[at]:
             typed = _numbers(name, cells, amounts[at], decimal_mark)
+            typed = _doubted(typed[0], cells), typed[1]
         column, reading = typed or _text(name, cells)
         read = [reading.get(row.cells[at]) for row in rows]
         if column.type in ("integer", "number"):

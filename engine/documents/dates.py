@@ -37,6 +37,11 @@ class Spelt(NamedTuple):
     mdy: datetime.date | None
     has_day: bool
 
+    @property
+    def order(self) -> str | None:
+        """The only order in which it is a date, as "dmy" is for 13/01/2031."""
+        return None if self.dmy and self.mdy else "dmy" if self.dmy else "mdy"
+
     def read(self, order: str = "auto") -> datetime.date | None:
         """None if it is ambiguous and the order is not given."""
         if self.dmy and self.mdy and self.dmy != self.mdy:

@@ -17,6 +17,8 @@ _READERS = {
     ".jsonl": "jsonl", ".ndjson": "jsonl", ".md": "markdown", ".markdown": "markdown",
     ".pdf": "pdf", ".txt": "text", ".text": "text", ".xlsx": "xlsx", ".xlsm": "xlsx",
 }  # fmt: skip
+READERS_VERSION = 1
+"""Raise it when a file would be read otherwise, so that the next ingest parses it again."""
 SUFFIXES = frozenset(_READERS)
 """In lower case, with the dot."""
 

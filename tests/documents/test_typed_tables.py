@@ -38,6 +38,8 @@ def dated(first, second):
         (f"```csv\n{CLEAN}```\n", "utf-8"),
         (CLEAN.replace("仓库,2031-01", "仓库\0,2031-01"), "utf-8"),
         (dated("47861", "47882").replace("shipped", "date"), "utf-8"),
+        (dated("47861", "47882.5").replace("shipped", "shippedAt"), "utf-8"),
+        (dated("47861", "47882").replace("shipped", "Deadline"), "utf-8"),
         (dated("13/01/2031", "3/2/2031"), "utf-8"),
         (dated("1/13/31 0:00", "2/3/31 9:30 AM"), "utf-8"),
         (dated("13-Jan-31", '"February 3rd, 2031"'), "utf-8"),
@@ -182,3 +184,11 @@ def test_a_sheet_with_a_title_and_a_merged_header_keeps_ids_and_percentages(tmp_
     )
     assert staff.rows == (("Ines", "A", 30),)
     assert document.warnings == ("the hidden sheet Old was left out",)
+
+
+@pytest.mark.parametrize(("header", "is_doubted"), [("shipped", True), ("Salary", False)])
+def test_figures_that_may_be_day_serials_stay_numbers_and_say_so(tmp_path, header, is_doubted):
+    text = dated("47861", "47882").replace("shipped", header)
+    document = read_text(tmp_path, "a.csv", text)
+    assert [row[2] for row in document.tables[0].rows] == [47861, 47882]
+    assert any("dates that lost their format" in w for w in document.warnings) == is_doubted

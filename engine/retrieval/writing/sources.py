@@ -9,7 +9,7 @@ from itertools import count
 from pathlib import Path, PurePosixPath
 
 from manyhop.engine.documents.limits import check_size
-from manyhop.engine.documents.reading import SUFFIXES
+from manyhop.engine.documents.reading import READERS_VERSION, SUFFIXES
 from manyhop.engine.errors import BadInput, Conflict, ManyhopError
 from manyhop.engine.retrieval.identity import may_see
 from manyhop.engine.settings import Settings
@@ -31,9 +31,7 @@ class Source:
     origin: str | None
     """None for an upload."""
     digest: str = ""
-    """Of the bytes, followed by one of the settings that shape passages."""
-    mixed_digest: str = ""
-    """The same, as the first release stored it: one digest of both."""
+    """Of the bytes, followed by one of the readers and settings that shape passages."""
     marks: tuple[str, ...] = ()
     """How a stored digest of these bytes starts, whatever the settings were."""
     error: str | None = None
@@ -61,9 +59,10 @@ class Source:
             mixed, first_mixed = digest.copy(), digest.copy()
             mixed.update(options)
             first_mixed.update(first_options)
-            self.digest = digest.hexdigest() + hashlib.sha256(options).hexdigest()[:16]
-            self.mixed_digest = mixed.hexdigest()
-            self.marks = (digest.hexdigest(), self.mixed_digest, first_mixed.hexdigest())
+            shaping = hashlib.sha256(b"%d %b" % (READERS_VERSION, options))
+            self.digest = digest.hexdigest() + shaping.hexdigest()[:16]
+            # The first release stored one digest of both bytes and settings.
+            self.marks = (digest.hexdigest(), mixed.hexdigest(), first_mixed.hexdigest())
 
 
 def as_text(path: object) -> str:
@@ -150,8 +149,7 @@ def claim(
         else:
             file = _for_new_path(change, source, row, groups is None, warnings)
         source.file_id, source.name = file.id, file.name
-        is_same = file.digest in (source.digest, source.mixed_digest)
-        source.unchanged = is_same and file.status == "indexed"
+        source.unchanged = file.digest == source.digest and file.status == "indexed"
         change.relabel(file, groups, metadata, widen=source.unchanged)
         if source.error:
             change.update_file(file.id, status="failed", error=source.error)
