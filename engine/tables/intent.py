@@ -154,6 +154,10 @@ def _parse(subjects: Subjects) -> Query | None:
         query = Query("sum" if measure else "count", measure, group=group, across="gap")
         return query if group else None
     reading.cue(r"(?:in |grand )total(?! \w)")
+    for cue in list(reading.find(r"quantity(?= is how many)")):
+        if cue.start - 1 in reading.titled:  # 订单数量 is the number of orders
+            reading.take(cue.start, cue.end)
+            reading.links[cue.start] = {}
     average = reading.cue(r"(?:on )?(?:average|avg|mean|typical)|median")
     centre: Aggregate | None = average and ("median" if "median" in average.match[0] else "avg")
     if subjects.options() and (more := reading.cue(r"more|higher|larger|(fewer|less|lower)")):

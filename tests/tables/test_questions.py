@@ -193,6 +193,7 @@ QUESTIONS = {
     "How many orders per region?": {f"{region}: {n}" for region, n in BY_REGION.items()},
     "What is the status of order SO-1003?": {"late"},
     # Chinese
+    "青禾仓库的入库单数量是多少？": count(STOCK, 仓库="青禾"),
     "青禾仓库有多少张入库单？": count(STOCK, 仓库="青禾"),
     "统计一下金额在500元以上的入库单有多少张": count(STOCK, lambda row: row.金额 >= 500),
     "金额500以下的入库单有多少？": count(STOCK, lambda row: row.金额 <= 500),
