@@ -114,3 +114,23 @@ def test_any_reply_gives_a_sound_graph_or_a_plan_error_however_it_is_split(text,
     steps = outcome(3)
     assert steps is None or steps == outcome(1000)
     assert all(0 < n < step.id for step in steps or () for n in step.depends_on)
+
+
+@pytest.mark.parametrize(
+    ("question", "lines"),
+    [
+        (
+            "Why did sales fall in the first quarter?",
+            ["text Why did sales fall in the first quarter?"],
+        ),
+        ("Rent per month?", ["number What is the yearly rent?", "calc #1 / 12"]),
+        ("Our cut of £900?", ["number What percentage is our cut?", "calc 900 * #1 / 100"]),
+        (
+            "Sales from January to June?",
+            ["number What were sales in [January to March|April to June]?", "sum #1"],
+        ),
+    ],
+)
+def test_a_sound_plan_passes_unchanged(question, lines):
+    route = "complex" if len(lines) > 1 else "simple"
+    assert read(question, "\n".join([route, *lines])).lines == lines

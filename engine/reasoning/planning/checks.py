@@ -10,7 +10,7 @@ from typing import get_args
 from rapidfuzz import fuzz
 
 from manyhop.engine.reasoning.planning.grammar import PlanError, PlanParser, Route
-from manyhop.engine.reasoning.planning.mending import mended
+from manyhop.engine.reasoning.planning.mending import MONTH, mended
 from manyhop.engine.reasoning.types import Step
 from manyhop.engine.verification.entities import codes, proper_names, term_set
 
@@ -30,9 +30,9 @@ _NUMBER_WORD = re.compile(
 _CONVERSIONS = {
     "1": ".",
     "7": "da[yi]",
-    "12": "year|annual|annum",
+    "12": "year|annual|annum|month",
     "24": "hour|da[yi]",
-    "52": "year|annual|annum",
+    "52": "year|annual|annum|week",
     "60": "minute|second",
     "100": "percent|per cent|share|rate|proportion|discount|commission|fee|tax|vat|deposit|ris",
     "365": "year|annual|annum",
@@ -90,7 +90,8 @@ class PlanReader:
             raise PlanError(f"line {len(self.lines) + 1} repeats an earlier line")
         if line.startswith("calc ") and not _NUMBER_WORD.search(self._question):
             given = _NUMBER.findall(self._question.replace(",", ""))
-            given += [n for n, cue in _CONVERSIONS.items() if re.search(cue, self._question, re.I)]
+            asked = " ".join((self._question, *self.lines))
+            given += [n for n, cue in _CONVERSIONS.items() if re.search(cue, asked, re.I)]
             if stray := set(_NUMBER.findall(line)) - set(given):
                 raise PlanError(f"the question does not give the number {min(stray)}")
         for step in self._parser.feed(line):
@@ -124,7 +125,7 @@ class PlanReader:
         plan = " ".join(line.partition(" ")[2] for line in self.lines)
         asked = _names(re.sub(r"(^|[.?!] )\w+", r"\1", self._question))
         asked += codes(self._question)
-        missing = [name for name in asked if not _is_in(name, plan)]
+        missing = [name for name in asked if name not in codes(plan) and not _is_in(name, plan)]
         if asked and missing == asked:
             raise PlanError(f"the plan leaves out {missing[0]}")
         for name in missing:
@@ -138,8 +139,8 @@ class PlanReader:
 
 
 def _names(text: str) -> list[str]:
-    """Not short ones: those are abbreviations, which a planner may spell out or capitalise."""
-    return [name for name in proper_names(text) if len(name) > 3]
+    """A planner may spell out or capitalise an abbreviation, and split a period into its months."""
+    return [name for name in proper_names(text) if len(name) > 3 and not MONTH.match(name)]
 
 
 def _is_in(name: str, text: str) -> bool:

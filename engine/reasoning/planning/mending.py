@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from rapidfuzz import fuzz
 from rapidfuzz.distance import OSA
 
+from manyhop.engine.documents.dates import MONTH_NAME
 from manyhop.engine.reasoning.planning.grammar import OPTIONS, PlanError, escaped
 from manyhop.engine.reasoning.types import REFERENCE
 from manyhop.engine.retrieval.terms import fold
@@ -15,6 +16,7 @@ _WORD = re.compile(r"\w+")
 _NAME_WORD = r"(?<![\w#])(?:[A-ZÀ-ÞĀ-Ž]|\d)\w*"
 _NAME = re.compile(rf"{_NAME_WORD}(?:(?:-|\.? ){_NAME_WORD})*")
 _NEAR = 72
+MONTH = re.compile(MONTH_NAME, re.IGNORECASE)
 
 _PERSON = re.compile(r"\b(?:he|she|him|his|her)\b")
 _THING = re.compile(r"(?:(?<=is )|(?<=was )|(?<=are )|(?<=were ))(?:it|they)\b(?=(?: \w+ed)?\W*$)")
@@ -65,7 +67,7 @@ def snapped(text: str, question: str) -> str:
 
     def is_known(word: str) -> bool:
         is_mended_typo = word.islower() and any(OSA.distance(word, each) == 1 for each in known)
-        return fold(word) in known or is_mended_typo
+        return fold(word) in known or is_mended_typo or bool(MONTH.fullmatch(word))
 
     def snap(copy: str) -> str:
         if REFERENCE.search(copy) or all(map(is_known, _WORD.findall(copy))):
