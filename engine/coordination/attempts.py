@@ -38,7 +38,8 @@ def work_of(
         case "plan":
             assert ready
             plan = partial(stages.plan, ready, services, report)
-            return partial(services.job.cached, "plan", (ready.question, ready.tables), plan)
+            asked = ready.question, ready.tables, ready.route
+            return partial(services.job.cached, "plan", asked, plan)
         case "compose":
             outcome = views.outcome(state, soft, views.limit(state))
             return partial(_compose, outcome, ready, stages, services)

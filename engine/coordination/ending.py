@@ -6,6 +6,7 @@ from manyhop.engine.coordination import views
 from manyhop.engine.coordination.job import Job
 from manyhop.engine.coordination.readiness import ready_steps
 from manyhop.engine.coordination.state import FIRST_CHILD, JobState, Node, is_look_up
+from manyhop.engine.reasoning.planning.grammar import MAX_LINES
 from manyhop.engine.reasoning.types import DIRECT, PLANNER, Draft
 
 
@@ -22,7 +23,9 @@ def conclude(job: Job) -> None:
         if not is_final and (not state.request.drafts or state.drafted >= 0):
             return
     if state.draft and state.drafted == state.revision and state.draft_is_final:
-        if not _follow_up(job, state.draft):
+        if _may_need_splitting(job, state.draft):
+            job.emit(ev.PlanReopened())
+        elif not _follow_up(job, state.draft):
             complete(job, state.draft)
     elif (fault := next(state.faults(), None)) and not any(node.finding for node in nodes):
         job.emit(ev.JobFailed(error_code=fault.error_code, message=fault.message))
@@ -33,6 +36,17 @@ def conclude(job: Job) -> None:
 
 def _is_busy(node: Node) -> bool:
     return node.status == "running" or (node.correcting and not node.usable)
+
+
+def _may_need_splitting(job: Job, draft: Draft) -> bool:
+    """The planner doubted its choice of one look-up, and that found nothing."""
+    state, plan = job.state, job.state.plan
+    if draft.status != "not_found" or not plan or plan.route != "simple" or plan.compared:
+        return False
+    if not state.ready or state.ready.route or state.cut is not None or any(state.faults()):
+        return False
+    has_room = state.request.max_steps >= MAX_LINES
+    return has_room and (plan.complex_probability or 0) > job.policy.settings.planner.split_above
 
 
 def _follow_up(job: Job, draft: Draft) -> bool:

@@ -66,7 +66,13 @@ class QuestionReady(JobEvent):
     index_version: str
     tables: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    route: Route | None = None
+    """The route that the planner must take, once a plan has been reopened."""
     attempt: int = 0
+
+
+class PlanReopened(JobEvent):
+    """One look-up found no answer, so the question is planned again, in several steps."""
 
 
 class PlanPartial(JobEvent):

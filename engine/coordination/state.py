@@ -189,6 +189,9 @@ class JobState:
                 for surplus in [n for n in self.nodes if len(event.steps) < n < FIRST_CHILD]:
                     self._remove(surplus)
                 self.plan, self.has_one_step = event, len(event.steps) == 1
+            case ev.PlanReopened() if self.ready:
+                self.ready = self.ready.model_copy(update={"route": "complex"})
+                self.plan, self.has_one_step, self.tried = None, False, set()
             case ev.StepsAdded():
                 self._add_steps(event)
             case ev.StepInvalidated():

@@ -145,6 +145,28 @@ async def test_the_threshold_decides_the_route(engine_with, threshold, first, ro
     assert planner.in_flight == 0
 
 
+@pytest.mark.parametrize(
+    ("logprob", "second", "routes", "expected"),
+    [
+        (-0.2, PLAN, ["simple", "complex"], "Brno"),
+        (-0.2, "complex\nnonsense\n", ["simple", "simple"], None),
+        (-0.001, PLAN, ["simple"], None),
+    ],
+)
+async def test_a_doubted_look_up_that_finds_nothing_is_split_once(
+    engine_with, logprob, second, routes, expected
+):
+    def script(request):
+        first = "simple\ndate When was Glass Harbor sold and shelved?\n"
+        return second if request.regex.startswith("complex") else first
+
+    planner = ScriptedGenerator(script, logprob=logprob)
+    async with engine_with(planner, scheduler={"direct_branch": False}) as engine:
+        answer, log = await engine.ask(BORN)
+    assert [plan["route"] for plan in of_type(log, "plan")] == routes
+    assert (answer["answer"], answer["degraded"]) == (expected, False)
+
+
 async def test_the_generator_plans_other_languages_and_is_told_what_was_wrong(engine_with):
     async with engine_with("", ["好的。", "simple\nplace 仓库在哪里？\n", "无"]) as engine:
         _, log = await engine.ask("仓库在哪里？")

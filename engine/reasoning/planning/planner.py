@@ -115,6 +115,10 @@ async def plan(
         if not writer.problems:
             report(PlanPartial(steps=final(read.steps), route=read.route))
 
+    if ready.route:
+        # The first plan stays if this one is turned down, so its step is left alone until then.
+        second = await sampled_plan(ready, services, ready.route, None)
+        return second or await plan(ready.model_copy(update={"route": None}), services, report)
     writer, reader = _Writer(ready.question, ready.tables, services), None
     while reader is None and len(writer.problems) < 2:
         try:

@@ -29,6 +29,8 @@ class PlannerSettings(Section):
     """`auto` is the small planner for the languages that it knows, and else the generator."""
     complex_threshold: float = Field(0.5, ge=0, le=1)
     """A question is split if the small planner's probability for that reaches this."""
+    split_above: float = Field(0.02, ge=0, le=1)
+    """With more than this probability, it is split after all if one look-up finds no answer."""
     adapter: _ModelId | None = None
     """A trained planner in the store. `manyhop train release` sets it, through the gate."""
     reward_model: _ModelId | None = None
