@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
@@ -32,6 +33,9 @@ from manyhop.engine.store.documents import DocumentStore, Versions
 
 _LEAST_DEPTH = 30
 _CORRECTED_WEIGHT = 0.8
+_ANSWER_KIND = re.compile(r"\b[Ww]h(?:ich|at) (company|firm|organi[sz]ation|business|person)\b")
+_KIND_WEIGHT = 0.3
+"""A passage names the builder, and seldom calls it a company."""
 _EMPTY = Manifest()
 _PASSAGES = TypeAdapter(list[Passage], config=ConfigDict(cache_strings=False)).validator
 
@@ -214,6 +218,8 @@ class Index:
         weights = dict.fromkeys(scan.terms, 1.0)
         if len(weights) < len(scan.terms):
             weights = {term: math.sqrt(count) for term, count in Counter(scan.terms).items()}
+        if (kind := _ANSWER_KIND.search(scan.text)) and len(weights) > 2:
+            weights |= dict.fromkeys(weights.keys() & terms(kind[1]), _KIND_WEIGHT)
         corrections = {
             typo: term
             for word, mended in inquiry.corrections.items()

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from manyhop.engine.access import Scope
 from manyhop.engine.documents.types import Passage
 from manyhop.engine.language import knows
-from manyhop.engine.retrieval.protocol import Alias, Found, Name
+from manyhop.engine.retrieval.protocol import Alias, Candidate, Found, Name
 from manyhop.engine.services import Services
 
 # A passage of the document that the query names is worth this many logits more.
@@ -98,11 +98,27 @@ async def search(
     return ranking._replace(hits=ranking.hits[:k])
 
 
+def _of_others(found: Found) -> list[Candidate]:
+    """Rows that lack a name which a row beside them has. They match by their headers alone."""
+
+    def held(row: Candidate) -> int:
+        forms = ((name.text, *(alias.text for alias in name.aliases)) for name in found.names)
+        return sum(any(occurs(form, row.passage.text) for form in each) for each in forms)
+
+    rows = [(c, held(c)) for c in found.candidates if c.passage.cells]
+    named = {row.passage.document_id for row, count in rows if count}
+    return [row for row, count in rows if not count and row.passage.document_id in named]
+
+
 async def _ranked(
     text: str, scope: Scope, services: Services, depth: int, is_step: bool
 ) -> Ranking:
     found = await services.retriever.search(text, scope, depth)
     candidates = found.candidates
+    if _of_others(found):
+        wider = await services.retriever.search(text, scope, 2 * depth)
+        others = _of_others(wider)
+        candidates = tuple(sorted(wider.candidates, key=others.__contains__))[:depth]
     if is_step and any(candidate.titled for candidate in candidates):
         # The document that a step names nearly always holds its answer, so few others are scored.
         candidates = tuple(c for n, c in enumerate(candidates) if c.titled or n < depth // 2)
