@@ -6,6 +6,7 @@ from itertools import zip_longest
 
 from manyhop.client.types import Citation, Status
 from manyhop.engine.reasoning.premises import challenge
+from manyhop.engine.reasoning.rates import totalled
 from manyhop.engine.reasoning.support import CITATION_MARK
 from manyhop.engine.reasoning.types import DIRECT, Draft, Finding, Outcome, Solved, Support
 from manyhop.engine.reasoning.vote import Choice, lineage, vote
@@ -60,6 +61,8 @@ async def compose(outcome: Outcome, services: Services) -> Draft:
         draft = _draft(outcome, "not_found", None, "The documents do not answer this.", citations)
         reasons = "".join(f" Note: {_own(warning).rstrip('.')}." for warning in draft.warnings)
         return draft.model_copy(update={"explanation": draft.explanation + reasons})
+    if choice.steps[-1].step.kind in ("lookup", "direct") and not choice.finding.about:
+        choice = choice._replace(finding=await totalled(choice.finding, outcome, services))
     sentences = _account(outcome, choice, citations)
     status: Status = "answered"
     answer = choice.finding.value

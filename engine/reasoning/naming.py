@@ -59,6 +59,8 @@ async def named(finding: Finding, task: Task, services: Services, look_up: LookU
         return finding
     # The index knows that a code goes with a name, but not with which of a row's names.
     is_code = _CODE.fullmatch(finding.value)
+    if is_code and (joined := await _by_column(finding, task, services)):
+        return joined
     by_alias = await _by_alias(finding, task, services)
     if by_alias and not is_code and not _is_unnamed(by_alias.value or "", task):
         return by_alias
@@ -66,6 +68,19 @@ async def named(finding: Finding, task: Task, services: Services, look_up: LookU
     if is_hopeless or not (by_alias or _is_unnamed(finding.value, task)):
         return by_alias or finding
     return await _by_look_up(finding, task, services, look_up) or by_alias or finding
+
+
+async def _by_column(finding: Finding, task: Task, services: Services) -> Finding | None:
+    """Asked for a route, a step may stop at a van's code. The van's own row has the route."""
+    if not (kind := _KIND.search(task.text)):
+        return None
+    (names,) = await services.retriever.names([finding.value or ""], task.scope)
+    ids = [alias.passage_id for name in names for alias in name.aliases if alias.kind == "name"]
+    for row in await services.retriever.passages(ids[:1], task.scope):
+        cells = [v for header, v in row.cells if header.casefold().split()[-1:] == [kind[1]]]
+        if len(cells) == 1 and cells[0] and cells[0] != finding.value:
+            return _renamed(finding, cells[0], (quoting_mention(row, cells[0]),))
+    return None
 
 
 async def _by_look_up(

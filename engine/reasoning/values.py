@@ -83,9 +83,10 @@ def parse_date(text: str) -> Date | None:
 _CODES = "USD|EUR|GBP|CHF|CAD|AUD|NZD|SGD|HKD|SEK|NOK|DKK|PLN|CNY|JPY|INR|KES|ZAR|BRL|MXN"
 _QUANTITY = re.compile(
     r"(?P<minus>(?<![\w)])[-−])?"
-    rf"(?:(?P<currency>(?:\b[A-Z]{{1,2}})?[$£€¥₹] ?|\b(?:{_CODES}) ?)(?P<owed>[-−])?)?"
+    rf"(?:(?P<currency>(?:\b[A-Z]{{1,2}})?[$£€¥₹] ?|\b(?:{_CODES}|Rs\.?|RM|KSh) ?"
+    r"|\bR(?=\d{1,3},\d{3}|\d+\.\d\d\b))(?P<owed>[-−])?)?"
     r"(?:(?P<clock>\b[01]?\d(?:[:.][0-5]\d)? ?(?ai:(?P<noon>[ap])\.?m)\b|\b[0-2]?\d:[0-5]\d\b)"
-    rf"|(?<![A-Za-z\d])(?<![A-Za-z]-)(?P<digits>{numerals.DIGITS})"
+    rf"|(?(currency)|(?<![A-Za-z\d])(?<![A-Za-z]-))(?<!\d[,.])(?P<digits>{numerals.DIGITS})"
     rf"|\b(?P<words>{numerals.WORDS})\b)"
     r"(?P<half> and a half\b| 1/2\b| ?½)?"
     rf"(?: ?(?P<scale>(?:(?ai:{numerals.SCALE_WORD}|[bm]n|k)|(?(currency)[mMbB]|(?!)))\b|[万亿]))?"

@@ -34,6 +34,11 @@ DOCUMENTS = {
     "projects.md": "# Projects\n\nProject Heron is led by Ines Moravec.",
     "spending.md": "# Spending limits\n\n| Order value | Approver |\n|---|---|\n"
     "| Up to £2,000 | Rosa Imre |\n| £2,001 to £40,000 | Tom Achebe |\n| Over £40,000 | Li Wen |",
+    "hosting.md": "# Hosting contract\n\nNimbo Hosting credits us £300 for each hour of outage.",
+    "outage.md": "# Outage report\n\nThe outage at Nimbo Hosting on 9 March lasted 5 hours.",
+    "vans.md": "# Vans\n\n| Van | Name | Usual depot |\n|---|---|---|\n"
+    "| V11 | Blue Heron | Kelby |\n| V12 | Red Kite | Orsham |\n| V13 | Grey Owl | Tilney |",
+    "drivers.md": "# Drivers\n\n| Van | Driver |\n|---|---|\n| V11 | Pia Lund |\n| V12 | Omar Sy |",
     "stores.md": "# Store news\n\nShop 4 won the window display prize.",
     "regions.md": "# Regional sales\n\n" + table("North", 100) + table("South", 5000),
     "orders.csv": "order,customer,status\n"
@@ -188,3 +193,13 @@ async def test_a_total_over_namesakes_adds_each_one_once(engine):
 async def test_a_count_after_a_hop_is_computed_over_the_table(engine):
     question = "How many orders did the shop that won the window display prize place?"
     assert (await ask(engine, question)).answer == "44"
+
+
+async def test_a_rate_is_multiplied_only_where_a_total_is_asked_for(engine):
+    total = await ask(engine, "What credit are we due for the Nimbo outage on 9 March?")
+    assert (total.answer, sources(total)) == ("£1,500", {"hosting.md", "outage.md"})
+    assert "£300" in (await ask(engine, "What is the outage credit at Nimbo Hosting?")).answer
+
+
+async def test_a_code_leads_to_the_column_that_was_asked_for(engine):
+    assert (await ask(engine, "Which depot does Omar Sy's van use?")).answer == "Orsham"

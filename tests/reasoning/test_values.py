@@ -119,3 +119,8 @@ def test_answers_are_the_same_as_far_as_both_are_stated(one, other, expects, sam
 )
 def test_a_time_is_no_price_and_a_price_no_time(value, question, is_wrong):
     assert has_wrong_unit(value, question) == is_wrong
+
+
+@pytest.mark.parametrize("text", ["R450,000", "Rs 450,000", "KSh450,000"])
+def test_a_currency_in_letters_keeps_all_its_digits(text):
+    assert (parse_quantity(text).amount, str(parse_quantity(text))) == (450_000, text)
