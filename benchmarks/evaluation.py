@@ -123,8 +123,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder, loopback_nodes(num_cpus=0) as nodes:
         for _ in range(2):
             nodes.add(free_port(), num_cpus=1)
-        changes = {"data": folder, "cluster": cluster, "server": {"drain_s": 1}}
-        settings = load_settings().changed(changes)
+        changes = {"cluster": cluster, "server": {"drain_s": 1}}
+        settings = load_settings().confined_to(folder).changed(changes)
         with running(settings, port=0, address=nodes.address, models=models) as url:
             result = asyncio.run(_measure(url, files, questions))
             print(json.dumps({"models": kind, **result}), flush=True)

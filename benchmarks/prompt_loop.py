@@ -69,7 +69,7 @@ async def loop(learning: Learning, weak: str) -> bool:
 
 async def _main(weak: str) -> bool:
     with tempfile.TemporaryDirectory() as folder:
-        settings = load_settings().changed({"data": folder, "evaluation": {"concurrency": 8}})
+        settings = load_settings().confined_to(folder).changed({"evaluation": {"concurrency": 8}})
         async with open_engine(settings) as engine:
             await engine.warm()
             return await loop(local_learning(engine, DOCUMENTS), weak)

@@ -71,8 +71,12 @@ def median_ms(times: list[float]) -> float:
     return round(float(np.median(times)) * 1000, 3)
 
 
+def own_settings(folder: Path) -> Settings:
+    return load_settings().confined_to(folder)
+
+
 def synthetic_library(folder: Path, passages: int) -> tuple[Settings, Library]:
-    settings = load_settings(data=folder / str(passages))
+    settings = own_settings(folder / str(passages))
     embedder, workers = synthetic.QueryEmbedder({}), synthetic.SyntheticWorkers()
     return settings, Library(settings, open_database(settings), embedder, workers)
 
@@ -130,7 +134,7 @@ class Bare:
 
 
 async def search(folder: Path, passages: int) -> dict[str, Any]:
-    settings, known = load_settings(data=folder / str(passages)), synthetic.queries(2 * QUERIES)
+    settings, known = own_settings(folder / str(passages)), synthetic.queries(2 * QUERIES)
     database, embedder, scope = open_database(settings), synthetic.QueryEmbedder(known), Scope()
     before, start = psutil.Process().memory_info().rss, cpu_s()
     shard = Shard(settings, database)
@@ -240,7 +244,7 @@ async def add(folder: Path, passages: int) -> dict[str, Any]:
 async def ingest(corpus: Path, records: int) -> dict[str, Any]:
     """The real parser and embedder, on the first records of a corpus."""
     with tempfile.TemporaryDirectory() as folder, corpus.open("rb") as lines:
-        settings, path = load_settings(data=Path(folder, "data")), Path(folder, "corpus.jsonl")
+        settings, path = own_settings(Path(folder, "data")), Path(folder, "corpus.jsonl")
         path.write_bytes(b"".join(islice(lines, records)))
         texts = [p.in_context for d in read_file(path, path.name, settings) for p in d.passages]
         with closing(load_embedder(settings)) as embedder:
@@ -262,7 +266,7 @@ async def recall(dataset: Path) -> dict[str, Any]:
     """Recall@5 of the fused search, before reranking, on the second half of the questions."""
     lines = (dataset / "questions.jsonl").read_text(encoding="utf-8").strip().split("\n")
     with tempfile.TemporaryDirectory() as folder:
-        settings = load_settings(data=Path(folder))
+        settings = own_settings(Path(folder))
         database, shares = open_database(settings), []
         with closing(load_embedder(settings)) as embedder:
             await Library(settings, database, embedder).ingest([dataset / "corpus.jsonl"])

@@ -92,6 +92,7 @@ def _chosen(labelled: LabelledSet, half: str | None, limit: int | None) -> Label
 
 async def run(options: argparse.Namespace, models: Any = loading) -> dict[str, Any]:
     settings = load_settings(options.config, options.data)
+    settings = settings.confined_to(settings.data)
     sets = [_chosen(labelled_set(path), options.half, options.limit) for path in options.sets]
     async with open_engine(settings, models) as engine:
         known = await engine.library.collections()

@@ -39,6 +39,19 @@ class Settings(Section):
     cluster: ClusterSettings = ClusterSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
 
+    @property
+    def store_file(self) -> Path:
+        """SQLite's, which is the store unless `store.url` names another."""
+        return self.data / "store.db"
+
+    def has_store(self) -> bool:
+        """Opening a store creates it, so whatever only reads asks this first."""
+        return bool(self.store.url) or self.store_file.exists()
+
+    def confined_to(self, folder: Path | str) -> "Settings":
+        """With the store and the index in this folder, wherever the user keeps the real ones."""
+        return self.changed({"data": folder, "store": {"url": None}, "index": {"url": None}})
+
     def changed(self, changes: Mapping[str, Any]) -> "Settings":
         """A validated copy, as in `settings.changed({"scheduler": {"soft": 0.5}})`."""
         try:

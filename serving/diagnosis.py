@@ -85,7 +85,7 @@ def _models(settings: Settings) -> Iterator[Check]:
 
 
 def _store(settings: Settings) -> Iterator[Check]:
-    if not settings.store.url and not (settings.data / "store.db").exists():
+    if not settings.has_store():
         fix = "run `manyhop ingest PATH`, or give --data"
         yield _check("store", f"none yet in {settings.data}", fix, passed=False)
         return

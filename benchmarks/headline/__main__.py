@@ -43,7 +43,7 @@ def _collections(work: Work) -> list[str]:
 
 async def _require_collections(settings: Settings, wanted: set[str], models: Any) -> None:
     known: list[str] = []
-    if settings.store.url or (settings.data / "store.db").exists():
+    if settings.has_store():
         async with open_engine(settings, models) as engine:
             known = await engine.library.collections(OPERATOR)
     if unknown := wanted - set(known):

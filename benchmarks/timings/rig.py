@@ -65,7 +65,8 @@ class Rig:
         self.models = RecordedModels()
         self.service_start_s = 0.0
         # For the child processes too. A repeated question must cost what a new one does.
-        os.environ.pop("MANYHOP_URL", None)
+        for name in ("MANYHOP_URL", "MANYHOP_STORE__URL", "MANYHOP_INDEX__URL"):
+            os.environ.pop(name, None)
         os.environ |= {
             "MANYHOP_DATA": str(folder / "data"),
             "MANYHOP_SCHEDULER__CACHE_ENTRIES": "0",

@@ -27,7 +27,7 @@ def open_database(settings: Settings) -> sa.Engine:
         engine = sa.create_engine(url, pool_pre_ping=True, connect_args=waits, hide_parameters=True)
     else:
         settings.data.mkdir(parents=True, exist_ok=True, mode=0o700)
-        url = sa.URL.create("sqlite", database=str(settings.data / "store.db"))
+        url = sa.URL.create("sqlite", database=str(settings.store_file))
         engine = sa.create_engine(url, connect_args={"timeout": 30}, hide_parameters=True)
         sa.event.listen(engine, "connect", _configure_sqlite)
     try:

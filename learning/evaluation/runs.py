@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 _POLL_S = 1.0
 # Addresses and free-form options may hold passwords.
-_UNRECORDED = {"url", "api_key", "extra_body", "storage_options"}
+_UNRECORDED = {"url", "api_key", "extra_body", "storage_options", "hf_token"}
 
 
 class Runs:

@@ -83,8 +83,8 @@ class Run:
         """For a command that only reads, and so should not create a mistyped folder."""
         from manyhop.engine.errors import NotFound
 
-        data = self.settings.data
-        if not self.settings.store.url and not (data / "store.db").exists():
+        if not self.settings.has_store():
+            data = self.settings.data
             raise NotFound(f"{data} holds no index; run `manyhop ingest PATH`, or give --data")
 
     def emit(self, value: Any, text: "RenderableType | None") -> None:

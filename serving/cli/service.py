@@ -45,9 +45,7 @@ def demo(
     with contextlib.ExitStack() as stack:
         if not run.data_given:
             data = stack.enter_context(tempfile.TemporaryDirectory(prefix="manyhop-demo-"))
-            run.settings = run.settings.changed(
-                {"data": data, "store": {"url": None}, "index": {"url": None}}
-            )
+            run.settings = run.settings.confined_to(data)
         key = _demo_key(run)
         _prepare_models(run)
         summary, failure = outcome(run, ingest_paths(run, [DOCUMENTS], DEMO_COLLECTION))

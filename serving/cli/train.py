@@ -40,7 +40,7 @@ def _live_adapter(run: Run, base: str | None) -> Path | None:
     settings = run.settings
     if base not in (None, settings.models.planner.name):
         return None
-    if settings.store.url or (settings.data / "store.db").exists():
+    if settings.has_store():
         database = open_database(settings)
         settings = ReleaseStore(database).live().applied(settings)
         database.dispose()
