@@ -6,9 +6,12 @@ from typing import Literal
 
 Language = Literal["en", "zh", "other"]
 
-_HAN = re.compile(r"[\u3400-\u9fff\uf900-\ufaff]")
+HAN = r"\u3400-\u9fff\uf900-\ufaff"
+"""Chinese characters, for use inside a character class."""
+
+_HAN = re.compile(f"[{HAN}]")
 _LATIN_WORD = re.compile(r"[A-Za-z\u00c0-\u024f]+")
-_OTHER_WORD = re.compile(r"[^\W\d_A-Za-z\u00c0-\u024f\u3400-\u9fff\uf900-\ufaff]+")
+_OTHER_WORD = re.compile(rf"[^\W\d_A-Za-z\u00c0-\u024f{HAN}]+")
 
 
 def language_of(text: str) -> Language:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from manyhop.engine.errors import BadInput
 from manyhop.engine.reasoning.planning.grammar import PlanError, parse_plan
 from manyhop.engine.reasoning.types import Step
+from manyhop.learning.text_files import read_utf8
 
 Row = dict[str, Any]
 """A question in the form of `questions.jsonl`."""
@@ -66,14 +67,10 @@ class Corpus(NamedTuple):
 
 def read_set(path: Path) -> Corpus:
     """Raises BadInput, with every line whose labels the documents do not bear out."""
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except (OSError, UnicodeDecodeError) as error:
-        raise BadInput(f"cannot read {path} as UTF-8 text: {error}") from error
     documents: dict[str, str] = {}
     asked: list[tuple[int, str, str]] = []
     file = ""
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(read_utf8(path).split("\n"), 1):
         if line.startswith("=== "):
             documents[file := line[4:].strip()] = ""
         elif line.startswith("? "):

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-HAN = r"\u3400-\u9fff\uf900-\ufaff"
+from manyhop.engine.language import HAN
+
 LIST_MARK = r"(?:[-*+•▪◦–]|\(?\d{1,3}[.)]|\(?[a-z]\))[ \t]"
 
 _HAN = re.compile(f"[{HAN}]")

@@ -5,7 +5,7 @@ import uuid
 from collections.abc import AsyncGenerator, Callable, Coroutine, Sequence
 from contextlib import aclosing
 from itertools import islice
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from manyhop.client.evaluation import Case, Result
 from manyhop.client.types import Event, Query
@@ -49,11 +49,20 @@ Harness = Callable[[Sequence[Trial]], AsyncGenerator[Result, None]]
 """Gives each trial's result once, in any order."""
 
 
+def query_of(case: Case, **more: Any) -> Query:
+    options = {"filter", "history", "context_budget", "deadline_s", "max_steps"}
+    return Query(query=case.question, **case.model_dump(include=options), **more)
+
+
+async def all_results(harness: Harness, trials: Sequence[Trial]) -> list[Result]:
+    async with aclosing(harness(trials)) as results:
+        return [result async for result in results]
+
+
 async def attempt(trial: Trial, coordinator: Tracing) -> Result:
     """A job that fails is a result. A service that cannot be reached is an error, and no result."""
     case = trial.case
-    options = {"collection", "filter", "history", "context_budget", "deadline_s", "max_steps"}
-    query = Query(query=case.question, cache=False, **case.model_dump(include=options))
+    query = query_of(case, collection=case.collection, cache=False)
     caller, job_id = Caller(name=OWNER, groups=trial.groups), uuid.uuid4().hex
     lost = refused = 0
     while True:

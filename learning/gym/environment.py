@@ -14,7 +14,6 @@ from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, Protocol
 
 from manyhop.client.evaluation import Case, StepCredit
-from manyhop.client.types import Query
 from manyhop.engine.access import Scope
 from manyhop.engine.coordination import events as ev
 from manyhop.engine.coordination.cache import Caches
@@ -34,7 +33,7 @@ from manyhop.learning.credit.assignment import assign
 from manyhop.learning.credit.finished import Finished, finding_of
 from manyhop.learning.credit.values import goal_met
 from manyhop.learning.evaluation.dimensions import score_dimensions
-from manyhop.learning.evaluation.harness import BACKGROUND, OWNER
+from manyhop.learning.evaluation.harness import BACKGROUND, OWNER, query_of
 
 _FIRST_PASSAGES, _LATER_PASSAGES, _RANKED = 3, 2, 5
 _CACHE_ENTRIES = 4096
@@ -89,10 +88,7 @@ class Environment:
         self.case, self.scope, self.services = case, scope, services
         self.calls: Counter[str] = Counter()
         """Of each model, in a private environment."""
-        options = {"filter", "history", "context_budget", "deadline_s", "max_steps"}
-        self._query = Query(
-            query=case.question, collection=scope.collection, **case.model_dump(include=options)
-        )
+        self._query = query_of(case, collection=scope.collection)
         self._ready: ev.QuestionReady | None = None
 
     @classmethod

@@ -2,15 +2,16 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from pathlib import Path
 
 from manyhop.engine.access import Scope
 from manyhop.engine.errors import Conflict
 from manyhop.engine.local import Engine
+from manyhop.engine.progress import Progress
 from manyhop.engine.store.documents import DocumentStore
 from manyhop.learning.gym.questions import MARK, Bridge, bridges, generated, passage_ids
-from manyhop.learning.training.dataset import json_rows
+from manyhop.learning.text_files import json_rows
 
 _TOGETHER = 8
 _TRIES_PER_QUESTION = 20
@@ -22,7 +23,7 @@ async def extend(
     collection: str,
     seed: int,
     engine: Engine,
-    progress: Callable[[str, int, int | None], None],
+    progress: Progress,
 ) -> tuple[int, int]:
     """Returns how many questions the file holds, and how many pairs of passages were tried."""
     rows = [row for _, row in json_rows(path)] if path.exists() else []

@@ -1,7 +1,6 @@
 """A trained model as a candidate, for the same gate as a prompt."""
 
 import asyncio
-import json
 from pathlib import Path
 
 from manyhop.client.evaluation import Rewrite
@@ -11,6 +10,7 @@ from manyhop.engine.reasoning.planning.grammar import planner_prompt
 from manyhop.engine.store.evaluation import Suite
 from manyhop.engine.store.trained_models import FILES
 from manyhop.learning.service import Learning
+from manyhop.learning.text_files import json_rows
 from manyhop.learning.training.artifact import read_card
 
 
@@ -44,8 +44,7 @@ async def submit_model(
 
 def trained_on(folder: Path, suite: Suite) -> int:
     """How many of the suite's questions are among the model's examples."""
-    lines = (folder / FILES["examples"]).read_text().splitlines()
-    seen = {_key(json.loads(line)["prompt"]) for line in lines}
+    seen = {_key(row["prompt"]) for _, row in json_rows(folder / FILES["examples"])}
     return sum(_key(planner_prompt(case.question)) in seen for case in suite.cases)
 
 

@@ -4,8 +4,8 @@ import asyncio
 import json
 import math
 import random
-from collections.abc import Callable, Sequence
-from contextlib import aclosing, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from pydantic import BaseModel
@@ -14,6 +14,7 @@ from manyhop.client.evaluation import Comparison, Result, Rewrite
 from manyhop.engine.errors import BadInput
 from manyhop.engine.exploration import KNOBS, Policy, policy_of
 from manyhop.engine.overrides import Overrides
+from manyhop.engine.progress import Progress
 from manyhop.engine.reasoning.types import DIRECT
 from manyhop.engine.retrieval.protocol import Retriever
 from manyhop.engine.settings import Settings
@@ -21,7 +22,7 @@ from manyhop.engine.store.credits import CreditStore
 from manyhop.engine.store.evaluation import Suite
 from manyhop.learning.credit.assignment import job_credit
 from manyhop.learning.credit.live import are_unrestricted
-from manyhop.learning.evaluation.harness import Trial
+from manyhop.learning.evaluation.harness import Trial, all_results
 from manyhop.learning.evaluation.runs import Runs
 from manyhop.learning.evaluation.scoring import mean
 from manyhop.learning.evaluation.summary import compare
@@ -32,8 +33,6 @@ AUTHOR = "policy search"
 _LEAST_CASES = 4
 _EXAMPLES, _EXAMPLE_CREDIT = 3, 0.85
 _EXPLORED_TRIALS, _EXPLORED_JOBS = 2, 10
-
-Progress = Callable[[str, int, int | None], None]
 
 
 class Tried(BaseModel):
@@ -139,8 +138,7 @@ class PolicySearch:
 
     async def _ask(self, suite: Suite, overrides: Overrides) -> list[Result]:
         trials = [Trial(case, suite.groups, overrides) for case in suite.cases]
-        async with aclosing(self._runs.harness(trials)) as results:
-            return [result async for result in results]
+        return await all_results(self._runs.harness, trials)
 
     def _tried(self, policy: Policy, results: Sequence[Result], usual: Sequence[Result]) -> Tried:
         seconds, usual_seconds = (

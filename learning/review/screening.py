@@ -1,14 +1,13 @@
 """Trying drafts of a prompt on a few cases, so that a person is offered one that helps."""
 
 from collections.abc import Sequence
-from contextlib import aclosing
 from dataclasses import dataclass
 
 from manyhop.client.evaluation import Result, Weakness
 from manyhop.engine.evaluation_settings import EvaluationSettings
 from manyhop.engine.overrides import Overrides
 from manyhop.engine.store.evaluation import Suite
-from manyhop.learning.evaluation.harness import Harness, Trial
+from manyhop.learning.evaluation.harness import Harness, Trial, all_results
 from manyhop.learning.evaluation.summary import dimension_means
 from manyhop.learning.review import gate
 
@@ -52,5 +51,4 @@ class Screen:
     async def _ask(self, before: Sequence[Result], overrides: Overrides) -> list[Result]:
         ids = {result.id for result in before}
         trials = [Trial(c, self.suite.groups, overrides) for c in self.suite.cases if c.id in ids]
-        async with aclosing(self.harness(trials)) as results:
-            return [result async for result in results]
+        return await all_results(self.harness, trials)

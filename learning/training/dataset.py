@@ -1,6 +1,5 @@
 """Gathers training and held-out examples from files of any supported form."""
 
-import json
 import random
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import NamedTuple
 from manyhop.engine.errors import BadInput
 from manyhop.engine.reasoning.planning.grammar import PlanError
 from manyhop.learning.sets import read_set
+from manyhop.learning.text_files import json_rows, read_utf8
 from manyhop.learning.training import converters, patterns
 from manyhop.learning.training.augment import RareWords, roughened
 from manyhop.learning.training.names import Names
@@ -43,13 +43,13 @@ def gather(
     files = [file for path in inputs for file in _files(path)]
     lists = patterns.read_lists(
         "\n".join(
-            _text(f) for f in dict.fromkeys([EXAMPLES / "lists.plans", *files]) if _is_plans(f)
+            read_utf8(f) for f in dict.fromkeys([EXAMPLES / "lists.plans", *files]) if _is_plans(f)
         )
     )
     groups: list[tuple[list[Example], float]] = []
     for file in files:
         if _is_plans(file):
-            drawn = patterns.expand(_text(file), str(file), lists, pool, rng)
+            drawn = patterns.expand(read_utf8(file), str(file), lists, pool, rng)
             groups += [(group, 1.0) for group in drawn]
         elif file.suffix == ".set":
             groups += [([Example(q.question, q.lines)], 1.0) for q in read_set(file).questions]
@@ -97,27 +97,6 @@ def _files(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
     return sorted(file for file in path.iterdir() if file.suffix in (".plans", ".set", ".jsonl"))
-
-
-def _text(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except (OSError, UnicodeDecodeError) as error:
-        raise BadInput(f"cannot read {path} as UTF-8 text: {error}") from error
-
-
-def json_rows(path: Path) -> Iterator[tuple[str, converters.Row]]:
-    for number, line in enumerate(_text(path).split("\n"), 1):
-        where = f"{path}, line {number}"
-        if not line.strip():
-            continue
-        try:
-            row = json.loads(line)
-        except ValueError as error:
-            raise BadInput(f"{where} is not JSON: {error}") from error
-        if not isinstance(row, dict):
-            raise BadInput(f"{where} is not a JSON object")
-        yield where, row
 
 
 def _from_rows(path: Path) -> Iterator[tuple[list[Example], float]]:

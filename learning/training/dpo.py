@@ -8,10 +8,10 @@ import torch
 from datasets import Dataset
 from trl import DPOConfig, DPOTrainer
 
-from manyhop.engine.errors import TooLarge
+from manyhop.engine.progress import Progress
 from manyhop.learning.training import lora
 from manyhop.learning.training.inputs import Pair
-from manyhop.learning.training.sft import MAX_TOKENS
+from manyhop.learning.training.sft import encoded
 
 _BATCH = 16
 # Two plans share most of their tokens, and DPO alone may make both less likely.
@@ -25,7 +25,7 @@ def train(
     recipe: lora.Recipe,
     beta: float,
     out: Path,
-    progress: lora.Progress,
+    progress: Progress,
 ) -> float:
     """The reference is the model as it starts. Returns the mean loss."""
     rows = [dict(zip(Pair._fields[:3], pair, strict=False)) for pair in pairs]
@@ -65,11 +65,3 @@ def margins(model: Any, tokenizer: Any, pairs: Sequence[Pair]) -> list[float]:
                 loss = torch.nn.functional.cross_entropy(logits, ids[n, start:end], reduction="sum")
                 found[text] = -float(loss)
     return [found[p.prompt, p.chosen] - found[p.prompt, p.rejected] for p in pairs]
-
-
-def encoded(tokenizer: Any, prompt: str, plan: str) -> tuple[list[int], list[int]]:
-    """Raises TooLarge."""
-    asked, written = (tokenizer.encode(text, add_special_tokens=False) for text in (prompt, plan))
-    if len(asked) + len(written) >= MAX_TOKENS:
-        raise TooLarge(f"the example {prompt[:60]!r} has over {MAX_TOKENS} tokens")
-    return asked, [*written, tokenizer.eos_token_id]

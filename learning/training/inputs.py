@@ -11,7 +11,8 @@ from manyhop.engine.errors import BadInput
 from manyhop.engine.reasoning.planning.best import situation
 from manyhop.engine.reasoning.planning.grammar import PlanError, escaped
 from manyhop.engine.reasoning.types import AnswerType
-from manyhop.learning.training.dataset import gather, json_rows
+from manyhop.learning.text_files import json_rows
+from manyhop.learning.training.dataset import gather
 from manyhop.learning.training.plans import Example
 
 ROLL_OUTS = "rollouts.jsonl"

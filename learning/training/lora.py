@@ -2,7 +2,7 @@
 
 import hashlib
 import shutil
-from collections.abc import Callable, Sized
+from collections.abc import Sized
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -22,8 +22,7 @@ from transformers.trainer_utils import get_last_checkpoint
 
 from manyhop.engine.errors import BadInput
 from manyhop.engine.models.files import download
-
-Progress = Callable[[str, int, int | None], None]
+from manyhop.engine.progress import Progress
 
 _MODELS = {
     "CAUSAL_LM": AutoModelForCausalLM,

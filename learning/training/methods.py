@@ -9,6 +9,7 @@ from typing import Any
 from datasets import disable_progress_bars
 from transformers.utils import logging
 
+from manyhop.engine.progress import Progress
 from manyhop.engine.store.trained_models import ModelCard
 from manyhop.learning.training import dpo, lora, prm, scoring, sft
 from manyhop.learning.training.artifact import Training, model_id, write_card
@@ -20,7 +21,7 @@ _SCORED = 48
 Margins = Callable[[Any, Any, Sequence[Pair]], list[float]]
 
 
-def train(training: Training, out: Path, progress: lora.Progress) -> ModelCard:
+def train(training: Training, out: Path, progress: Progress) -> ModelCard:
     """Writes the model's folder. Run again after an interruption, it resumes."""
     disable_progress_bars()
     logging.disable_progress_bar()
@@ -41,7 +42,7 @@ def train(training: Training, out: Path, progress: lora.Progress) -> ModelCard:
         )
     elif training.method == "dpo":
         for pair in training.pairs:  # TRL would take one of any length.
-            dpo.encoded(tokenizer, pair.prompt, max(pair.chosen, pair.rejected, key=len))
+            sft.encoded(tokenizer, pair.prompt, max(pair.chosen, pair.rejected, key=len))
         loss = dpo.train(model, tokenizer, training.pairs, recipe, beta, out, progress)
     else:
         loss = prm.train(model, tokenizer, training.pairs, recipe, out, progress)

@@ -10,6 +10,7 @@ from trl import RewardConfig, RewardTrainer
 
 from manyhop.engine.errors import BadInput
 from manyhop.engine.models.encoders import REWARD_TOKENS
+from manyhop.engine.progress import Progress
 from manyhop.learning.training import lora
 from manyhop.learning.training.inputs import Pair
 
@@ -56,7 +57,7 @@ def train(
     pairs: Sequence[Pair],
     recipe: lora.Recipe,
     out: Path,
-    progress: lora.Progress,
+    progress: Progress,
 ) -> float:
     """Bradley-Terry: -log sigmoid(chosen - rejected - margin). Returns the mean loss."""
     rows = [

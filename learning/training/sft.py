@@ -10,10 +10,11 @@ from datasets import Dataset
 from trl import SFTConfig, SFTTrainer
 
 from manyhop.engine.errors import TooLarge
+from manyhop.engine.progress import Progress
 from manyhop.learning.training import lora
 from manyhop.learning.training.plans import Example
 
-MAX_TOKENS = 1024
+_MAX_TOKENS = 1024
 _IGNORED = -100
 
 
@@ -41,11 +42,11 @@ class _PlanTrainer(SFTTrainer):  # type: ignore[misc]
 
 
 def train(
-    examples: Sequence[Example], recipe: lora.Recipe, out: Path, progress: lora.Progress
+    examples: Sequence[Example], recipe: lora.Recipe, out: Path, progress: Progress
 ) -> Trained:
     """Writes a PEFT adapter to `out`. Run again after an interruption, it resumes."""
     model, tokenizer = lora.load(recipe)
-    rows = _batched([_encoded(example, tokenizer) for example in examples], recipe)
+    rows = _batched([_row(example, tokenizer) for example in examples], recipe)
     config = SFTConfig(
         **lora.arguments(recipe, out, rows),
         train_sampling_strategy="sequential",
@@ -61,12 +62,16 @@ def train(
     return Trained(model, tokenizer, sum(len(row["labels"]) for row in rows) * recipe.epochs, loss)
 
 
-def _encoded(example: Example, tokenizer: Any) -> dict[str, list[int]]:
-    """The prompt is encoded alone, as it is in use."""
-    prompt = tokenizer.encode(example.prompt, add_special_tokens=False)
-    plan = [*tokenizer.encode(example.completion, add_special_tokens=False), tokenizer.eos_token_id]
-    if len(prompt) + len(plan) > MAX_TOKENS:
-        raise TooLarge(f"the example {example.question[:60]!r} has over {MAX_TOKENS} tokens")
+def encoded(tokenizer: Any, prompt: str, plan: str) -> tuple[list[int], list[int]]:
+    """The prompt is encoded alone, as it is in use. Raises TooLarge."""
+    asked, written = (tokenizer.encode(text, add_special_tokens=False) for text in (prompt, plan))
+    if len(asked) + len(written) >= _MAX_TOKENS:
+        raise TooLarge(f"the example {prompt[:70]!r} has over {_MAX_TOKENS} tokens")
+    return asked, [*written, tokenizer.eos_token_id]
+
+
+def _row(example: Example, tokenizer: Any) -> dict[str, list[int]]:
+    prompt, plan = encoded(tokenizer, example.prompt, example.completion)
     return {"input_ids": prompt + plan, "labels": [_IGNORED] * len(prompt) + plan}
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from manyhop.engine.progress import Progress
 from manyhop.learning.training import lora
 from manyhop.learning.verifier.readings import Reading, Role
 
@@ -13,7 +14,7 @@ _RELEVANT = 8.0
 
 
 def train(
-    role: Role, examples: Sequence[Reading], recipe: lora.Recipe, out: Path, progress: lora.Progress
+    role: Role, examples: Sequence[Reading], recipe: lora.Recipe, out: Path, progress: Progress
 ) -> float:
     """Writes a LoRA adapter for the role's model. Returns the mean loss."""
     from transformers import DataCollatorWithPadding, Trainer, TrainingArguments

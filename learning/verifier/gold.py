@@ -10,6 +10,7 @@ from manyhop.engine.reasoning.naming import naming_question
 from manyhop.engine.reasoning.planning.grammar import PlanError, parse_plan
 from manyhop.engine.reasoning.types import Step
 from manyhop.learning import sets
+from manyhop.learning.text_files import read_utf8
 from manyhop.learning.training import converters
 
 
@@ -66,7 +67,7 @@ def labelled_set(folder: Path) -> LabelledSet:
     if documents is None or not (folder / "questions.jsonl").is_file():
         raise BadInput(f"{folder} needs questions.jsonl, and docs/ or corpus.jsonl")
     questions = []
-    lines = (folder / "questions.jsonl").read_text(encoding="utf-8-sig").split("\n")
+    lines = read_utf8(folder / "questions.jsonl").split("\n")
     for number, line in enumerate(lines, 1):
         try:
             questions += [_gold(json.loads(line), str(number))] if line.strip() else []

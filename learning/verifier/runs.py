@@ -1,17 +1,16 @@
 """The steps of `manyhop train verifier`, `thresholds` and `reader` that need the engine."""
 
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from manyhop.engine.errors import BadInput
 from manyhop.engine.local import Engine
+from manyhop.engine.progress import Progress
 from manyhop.learning.verifier.collect import LabelledJob, label_job
 from manyhop.learning.verifier.gold import LabelledSet, labelled_set
 
 FOLDS = 4
-
-Progress = Callable[[str, int, int | None], None]
 
 
 async def ingested(

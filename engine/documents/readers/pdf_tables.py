@@ -10,7 +10,8 @@ from statistics import median
 from typing import NamedTuple, TypeGuard, cast
 
 from manyhop.engine.documents.blocks import Grid, Row
-from manyhop.engine.documents.splitting import HAN, count_words
+from manyhop.engine.documents.splitting import count_words
+from manyhop.engine.language import HAN
 
 _CELL_LINES = 5
 _BREAK_IN_WORD = re.compile(rf"(?<=[{HAN}])\n(?=[{HAN}])|(?<=\w-)\n")
