@@ -6,7 +6,17 @@ from collections.abc import Sequence
 
 import typer
 
-from manyhop.serving.cli import doctor, documents, eval, keys, prompts, questions, service, train
+from manyhop.serving.cli import (
+    cases,
+    doctor,
+    documents,
+    eval,
+    keys,
+    prompts,
+    questions,
+    service,
+    train,
+)
 from manyhop.serving.cli.common import one_line
 
 INSTALL = "pip install 'manyhop[cpu]' (or 'manyhop[gpu]')"
@@ -26,7 +36,7 @@ def build() -> typer.Typer:
     app.add_typer(documents.app, name="documents")
     app.add_typer(keys.app, name="keys")
     app.add_typer(prompts.app, name="prompts")
-    app.add_typer(prompts.cases_app, name="cases")
+    app.add_typer(cases.app, name="cases")
     app.add_typer(train.app, name="train")
     return app
 

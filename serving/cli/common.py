@@ -30,10 +30,9 @@ import typer
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType
 
+    from manyhop.engine.progress import Progress
     from manyhop.engine.settings import Settings
 
-Progress = Callable[[str, int, int | None], None]
-"""Reports a task's name, how much of it is done, and its total if that is known."""
 
 # Control characters drive a terminal, and bidirectional overrides reorder what it shows.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -102,7 +101,7 @@ class Run:
         self.err.print(printable(text), style="dim", soft_wrap=True)
 
     @contextlib.contextmanager
-    def progress(self) -> Iterator[Progress]:
+    def progress(self) -> Iterator["Progress"]:
         """A bar for each task on a terminal; elsewhere a line when each task starts."""
         from rich import progress
 

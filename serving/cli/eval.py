@@ -11,8 +11,11 @@ import typer
 from manyhop.serving.cli.common import Run, command
 from manyhop.serving.cli.learning import (
     Limit,
+    Offset,
     Questions,
+    Restart,
     SuiteName,
+    chosen,
     compared,
     given_cases,
     with_learning,
@@ -39,11 +42,11 @@ def evaluate(
     suite: SuiteName = None,
     collection: Collection = "default",
     limit: Limit = None,
-    offset: Annotated[int, typer.Option(min=0, metavar="N", help="Skip the first N.")] = 0,
+    offset: Offset = 0,
     baseline: Annotated[
         Path | None, typer.Option(metavar="DIR", help="An earlier run to compare with.")
     ] = None,
-    restart: Annotated[bool, typer.Option("--restart", help="Discard what --out holds.")] = False,
+    restart: Restart = False,
     retry_errors: Annotated[
         bool, typer.Option("--retry-errors", help="Ask again where the job itself failed.")
     ] = False,
@@ -52,7 +55,6 @@ def evaluate(
 ) -> None:
     """Answer labelled questions and score the answers. Run it again to resume."""
     from manyhop.client import Client
-    from manyhop.engine.errors import BadInput
     from manyhop.learning.evaluation.folder import opened, read_results
     from manyhop.learning.evaluation.suites import suite_of
     from manyhop.learning.evaluation.summary import compare
@@ -62,9 +64,8 @@ def evaluate(
 
     @contextlib.contextmanager
     def writing(cases: "Sequence[Case]") -> "Iterator[tuple[Suite, Folder]]":
-        if not (chosen := cases[offset:][:limit]):
-            raise BadInput(f"there are {len(cases)} questions, and --offset skips {offset}")
-        asked = suite_of(suite or (questions or out).name, chosen, collection, None)
+        name = suite or (questions or out).name
+        asked = suite_of(name, chosen(cases, offset, limit), collection, None)
         with opened(out, asked.cases, restart) as folder:
             if retry_errors:
                 folder.forget_failed_jobs()
@@ -86,9 +87,7 @@ def evaluate(
             with writing(cases) as (_, folder):
                 _ask_service(run, client, folder)
         return
-    if not address and suite != "builtin":
-        run.require_store()
-    with_learning(run, on_own_store, address, loads_models=True)
+    with_learning(run, on_own_store, address, loads_models=True, needs_index=suite != "builtin")
 
 
 @contextlib.contextmanager

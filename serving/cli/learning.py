@@ -1,4 +1,4 @@
-"""How the commands that evaluate reach the service's parts: here, or on a Ray cluster."""
+"""What the commands that evaluate, review and learn share, here or on a Ray cluster."""
 
 import asyncio
 import getpass
@@ -11,7 +11,7 @@ import typer
 from manyhop.serving.cli.common import Run
 
 if TYPE_CHECKING:
-    from manyhop.client.evaluation import Case, Comparison
+    from manyhop.client.evaluation import Case, Comparison, Rewrite
     from manyhop.learning.service import Learning
 
 T = TypeVar("T")
@@ -24,13 +24,18 @@ SuiteName = Annotated[
     typer.Option("--suite", help="The built-in cases, or those accepted from users' jobs."),
 ]
 Limit = Annotated[int | None, typer.Option(min=1, metavar="N", help="Only the first N questions.")]
+Offset = Annotated[int, typer.Option(min=0, metavar="N", help="Skip the first N questions.")]
+Restart = Annotated[bool, typer.Option("--restart", help="Discard what --out holds.")]
+Force = Annotated[bool, typer.Option("--force", help="Despite a regression.")]
 
 
 def with_learning(
     run: Run,
     work: Callable[["Learning"], Awaitable[T]],
     address: str | None = None,
+    *,
     loads_models: bool = False,
+    needs_index: bool = True,
 ) -> T:
     """With `loads_models`, no question's time includes that."""
     from manyhop.serving.demo import DOCUMENTS
@@ -57,11 +62,22 @@ def with_learning(
         return await finish(await running_learning(run.settings, DOCUMENTS))
 
     if address is None:
+        if needs_index:
+            run.require_store()
         return asyncio.run(here())
     from manyhop.cluster.launcher import connected
 
     with connected(address):
         return asyncio.run(there())
+
+
+def with_store(run: Run, work: Callable[["Learning"], T]) -> T:
+    """For work that needs no model, and so awaits nothing."""
+
+    async def plainly(learning: "Learning") -> T:
+        return work(learning)
+
+    return with_learning(run, plainly)
 
 
 def who() -> str:
@@ -80,6 +96,14 @@ def given_cases(questions: Path | None, suite: str | None) -> "Sequence[Case] | 
     )
 
 
+def chosen(cases: "Sequence[Case]", offset: int, limit: int | None) -> "Sequence[Case]":
+    from manyhop.engine.errors import BadInput
+
+    if offset >= len(cases):
+        raise BadInput(f"there are {len(cases)} questions, and --offset skips {offset}")
+    return cases[offset:][:limit]
+
+
 def compared(comparison: "Comparison") -> str:
     lines = [
         f"{name:<25} {c.baseline:6.3f} -> {c.candidate:6.3f}  {c.delta:+.3f} "
@@ -88,3 +112,23 @@ def compared(comparison: "Comparison") -> str:
     ]
     moved = f"{len(comparison.fixed)} now pass, and {len(comparison.broken)} no longer do"
     return "\n".join([*lines, f"Of {comparison.n} shared questions, {moved}."])
+
+
+def told(rewrite: "Rewrite") -> str:
+    lines = [
+        f"{rewrite.id}: {rewrite.status} {rewrite.kind}, by {rewrite.author}. {rewrite.reason}"
+    ]
+    lines.append(rewrite.diff)
+    lines += [
+        f"Regression: {each.dimension} {each.baseline_score:.2f} -> {each.candidate_score:.2f}"
+        for each in rewrite.regressions
+    ]
+    if rewrite.run_id and not rewrite.regressions:
+        lines.append("The gate found no regression.")
+    lines += [
+        f"No case used the prompt {name}, so it is untested." for name in rewrite.unused_prompts
+    ]
+    if rewrite.version:
+        forced = ", with force" if rewrite.forced else ""
+        lines.append(f"Released as version {rewrite.version} by {rewrite.decided_by}{forced}.")
+    return "\n".join(lines)

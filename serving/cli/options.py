@@ -21,6 +21,8 @@ Adapter = Annotated[Path | None, typer.Option(metavar="DIR", help="Go on trainin
 Epochs = Annotated[int, typer.Option(min=1)]
 Rate = Annotated[float, typer.Option(min=1e-7, max=0.1)]
 Rank = Annotated[int, typer.Option(min=1, max=256, help="Of a new adapter.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1)]
+Id = Annotated[str, typer.Argument(metavar="ID")]
 Collection = Annotated[str, typer.Option(metavar="NAME", help="The set of documents.")]
 Url = Annotated[
     str | None,

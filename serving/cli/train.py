@@ -5,18 +5,18 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from manyhop.serving.cli import train_gym, train_verifier
+from manyhop.serving.cli import train_gym, train_policy, train_verifier
 from manyhop.serving.cli.common import Run, command
-from manyhop.serving.cli.options import Adapter, Address, Epochs, Rank, Rate
-from manyhop.serving.cli.train_gym import Seed
+from manyhop.serving.cli.options import Adapter, Address, Epochs, Rank, Rate, Seed
 
 if TYPE_CHECKING:
     from manyhop.engine.store.trained_models import ModelCard
     from manyhop.learning.training.artifact import Training
 
-app = typer.Typer(help="Train the planner, the reader and the verifier.", no_args_is_help=True)
+app = typer.Typer(help="Train the small models, and tune the policy.", no_args_is_help=True)
 app.add_typer(train_verifier.app)
 app.add_typer(train_gym.app)
+app.add_typer(train_policy.app)
 
 Inputs = Annotated[
     list[Path],

@@ -9,39 +9,36 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from manyhop.serving.cli.common import Run, command
-from manyhop.serving.cli.learning import Limit, compared, who, with_learning
-from manyhop.serving.cli.options import Address, Collection
+from manyhop.serving.cli.learning import (
+    Force,
+    Limit,
+    Offset,
+    Restart,
+    chosen,
+    compared,
+    who,
+    with_learning,
+)
+from manyhop.serving.cli.options import Address, Collection, Seed
 
 if TYPE_CHECKING:
-    from manyhop.client.evaluation import Case, Comparison, Rewrite
+    from manyhop.client.evaluation import Comparison, Rewrite
+    from manyhop.engine.retrieval.library import Library
     from manyhop.learning.gym.folder import Collected
     from manyhop.learning.gym.tree import Episode, RollOut
     from manyhop.learning.service import Learning
 
 app = typer.Typer()
 
-Offset = Annotated[int, typer.Option(min=0, metavar="N", help="Skip the first N questions.")]
-Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1)]
-
 _CONCURRENCY = 2
 
 
-def _chosen(path: Path, offset: int, limit: int | None) -> "list[Case]":
-    from manyhop.engine.errors import BadInput
-    from manyhop.learning.evaluation.questions import read_questions
-
-    cases = read_questions(path)
-    if offset >= len(cases):
-        raise BadInput(f"there are {len(cases)} questions, and --offset skips {offset}")
-    return cases[offset:][:limit]
-
-
-async def _require_open(learning: "Learning", collections: set[str]) -> None:
+async def _require_open(library: "Library", collections: set[str]) -> None:
     from manyhop.engine.access import OPERATOR
     from manyhop.engine.errors import BadInput, NotFound
 
-    known = await learning.library.collections(OPERATOR)
-    is_open = await learning.library.collections(OPERATOR.model_copy(update={"groups": ()}))
+    known = await library.collections(OPERATOR)
+    is_open = await library.collections(OPERATOR.model_copy(update={"groups": ()}))
     for name in sorted(collections):
         if name not in known:
             others = f"there are {', '.join(known)}" if known else "run `manyhop ingest PATH`"
@@ -65,8 +62,6 @@ def questions(
     from manyhop.engine.errors import BadInput
     from manyhop.engine.local import open_engine
     from manyhop.learning.gym.question_file import extend
-    from manyhop.learning.service import local_learning
-    from manyhop.serving.demo import DOCUMENTS
 
     if out.suffix != ".jsonl":
         raise typer.BadParameter("must be a .jsonl file", param_hint="--out")
@@ -74,7 +69,7 @@ def questions(
 
     async def write() -> tuple[int, int]:
         async with open_engine(run.settings) as engine:
-            await _require_open(local_learning(engine, DOCUMENTS), {collection})
+            await _require_open(engine.library, {collection})
             with run.progress() as report:
                 return await extend(out, limit, collection, seed, engine, report)
 
@@ -111,16 +106,17 @@ def collect(
         Literal["all", "repeats", "none"], typer.Option(help="Less pruning is for comparison.")
     ] = "all",
     seed: Seed = 0,
-    restart: Annotated[bool, typer.Option("--restart", help="Discard what --out holds.")] = False,
+    restart: Restart = False,
     address: Address = None,
 ) -> None:
     """Roll out labelled questions, for `sft`, `dpo` and `prm`. Run it again to resume."""
     from manyhop.engine.errors import BadInput
+    from manyhop.learning.evaluation.questions import read_questions
     from manyhop.learning.evaluation.suites import suite_of
     from manyhop.learning.gym.folder import opened
     from manyhop.learning.gym.tree import Episode, Shape
 
-    given = _chosen(questions, offset, limit)
+    given = chosen(read_questions(questions), offset, limit)
     # Where nothing should be found, the worst plan would earn the best reward.
     cases = [c for c in given if c.expected_status == "answered" and (c.answers or c.facts)]
     if not cases:
@@ -136,7 +132,7 @@ def collect(
     )
 
     async def work(learning: "Learning") -> "Collected":
-        await _require_open(learning, {case.collection or "" for case in suite.cases})
+        await _require_open(learning.library, {case.collection or "" for case in suite.cases})
         live = await learning.runs.live()
         with opened(out, restart) as folder, run.progress() as report:
             episodes = [Episode(case, live, shape) for case in folder.missing(suite.cases)]
@@ -153,8 +149,6 @@ def collect(
                 summary = folder.finish()
         return summary
 
-    if not address:
-        run.require_store()
     made = with_learning(run, work, address, loads_models=True)
     unaided = f" ({made.solved_unaided} by the first plan)" if judge == "outcomes" else ""
     text = (
@@ -197,10 +191,11 @@ def release(
     hold: Annotated[
         bool, typer.Option("--hold", help="Leave it for `manyhop prompts approve`.")
     ] = False,
-    force: Annotated[bool, typer.Option("--force", help="Despite a regression.")] = False,
+    force: Force = False,
     address: Address = None,
 ) -> None:
     """Put a trained model to the gate, and make it live unless it makes things worse."""
+    from manyhop.learning.evaluation.questions import read_questions
     from manyhop.learning.evaluation.suites import suite_of
     from manyhop.learning.evaluation.summary import compare
     from manyhop.learning.review.models import submit_model, trained_on
@@ -208,7 +203,9 @@ def release(
 
     card, suite = read_card(model), None
     if questions:
-        suite = suite_of(questions.name, _chosen(questions, offset, limit), collection, None)
+        suite = suite_of(
+            questions.name, chosen(read_questions(questions), offset, limit), collection, None
+        )
         if seen := trained_on(model, suite):
             run.note(f"It was trained on {seen} of these questions, which flatters it")
 
@@ -223,8 +220,6 @@ def release(
             rewrite = await learning.review.approve(rewrite.id, who(), force)
         return rewrite, comparison
 
-    if not address:
-        run.require_store()
     rewrite, comparison = with_learning(run, work, address)
     text = (
         f"Model {card.id} is live as release {rewrite.version}. To undo: manyhop prompts rollback"
