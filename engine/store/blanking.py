@@ -15,6 +15,8 @@ _PROSE = frozenset(
 _LETTER = r"[^\W\u3040-\u9fff]"
 """One that makes a word go on. Chinese and Japanese have no gaps between words."""
 
+_FIGURE = re.compile(r"\d(?:[\d,.]*\d)?")
+
 Record = dict[str, Any]
 
 
@@ -54,7 +56,15 @@ class Blanker:
                 elif "citations" not in record:
                     kept.append(value)
         known = "\n".join(text for text in kept if isinstance(text, str))
+        lost |= self._lost_figures(records)
         return {value for value in lost if not _any_of([value]).search(known)}
+
+    def _lost_figures(self, records: list[Record]) -> set[str]:
+        """A worked sum, as "12 at £5 each is £60", repeats figures that are no step's value."""
+        figures: dict[bool, set[str]] = {True: set(), False: set()}
+        for support in quotes_in(records):
+            figures[self._is_gone(support)].update(_FIGURE.findall(support["quote"]))
+        return figures[True] - figures[False]
 
     def __call__(self, data: Any, field: str = "") -> Any:
         if isinstance(data, dict):

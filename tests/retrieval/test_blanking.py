@@ -52,3 +52,18 @@ def test_a_result_loses_a_total_and_chinese_values():
     after = blanked(result)
     assert (after["answer"], after["answers"]) == (DELETED, ["137"])
     assert after["explanation"] == f"{DELETED}仓库共有{DELETED}单。"
+
+
+def test_the_figures_of_a_worked_sum_go_with_their_document():
+    result = {
+        "question": "What did the 3 repairs come to?",
+        "answer": "£540",
+        "explanation": "£540 [1] [2]. (12 hours at £45 per hour is £540.) For 3 repairs.",
+        "citations": [
+            support("rates", "Labour is £45 per hour."),
+            support("memo", "The 3 repairs took 12 hours."),
+        ],
+    }
+    said = blanked(result)["explanation"]
+    assert f"({DELETED} hours at £45 per hour" in said
+    assert "For 3 repairs" in said
