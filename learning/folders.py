@@ -27,6 +27,16 @@ def replace_text(file: Path, text: str) -> None:
     partial.replace(file)
 
 
+def whole_lines(file: Path) -> list[bytes]:
+    """What follows the last line break was cut short by a kill, and is left out."""
+    return [line for line in file.read_bytes().split(b"\n")[:-1] if line.strip()]
+
+
+def append_row(file: Path, row: BaseModel) -> None:
+    with file.open("a", encoding="utf-8") as lines:
+        lines.write(json_line(row))
+
+
 def json_line(row: BaseModel) -> str:
     # In ASCII, since `splitlines` would also break a row at U+2028.
     return row.model_dump_json(ensure_ascii=True) + "\n"

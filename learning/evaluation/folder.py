@@ -12,7 +12,7 @@ from manyhop.engine.hashing import digest
 from manyhop.learning.evaluation.report import render
 from manyhop.learning.evaluation.runs import require_same
 from manyhop.learning.evaluation.summary import summarise
-from manyhop.learning.folders import held, json_line, replace_text
+from manyhop.learning.folders import append_row, held, json_line, replace_text
 
 _RESULTS = "results.jsonl"
 
@@ -78,8 +78,7 @@ class Folder:
 
     def add(self, result: Result) -> None:
         if self._results.setdefault(result.id, result) is result:
-            with (self._path / _RESULTS).open("a", encoding="utf-8") as file:
-                file.write(json_line(result))
+            append_row(self._path / _RESULTS, result)
 
     def finish(self, comparison: Comparison | None) -> Summary:
         provenance = self._provenance or Provenance(versions={}, settings={}, prompts={})

@@ -12,7 +12,7 @@ from manyhop.client.evaluation import Case, Provenance
 from manyhop.engine.errors import BadInput, Conflict
 from manyhop.engine.hashing import digest
 from manyhop.learning.evaluation.runs import require_same
-from manyhop.learning.folders import held, json_line, replace_text
+from manyhop.learning.folders import append_row, held, json_line, replace_text, whole_lines
 from manyhop.learning.gym.examples import rows
 from manyhop.learning.gym.tree import RollOut, Shape
 from manyhop.learning.training.inputs import ROLL_OUTS
@@ -44,10 +44,8 @@ class Folder:
         self._run: _Run | None = None
         if restart or not (path / ROLL_OUTS).exists():
             return
-        # What follows the last line break was cut short by a kill.
-        lines = (path / ROLL_OUTS).read_bytes().split(b"\n")[:-1]
         try:
-            found = [RollOut.model_validate_json(line) for line in lines if line.strip()]
+            found = [RollOut.model_validate_json(line) for line in whole_lines(path / ROLL_OUTS)]
             self._run = _Run.model_validate_json((path / _RUN).read_bytes()) if found else None
         except (ValidationError, OSError):
             raise BadInput(f"{path} does not hold a whole collection; {_ELSEWHERE}") from None
@@ -78,8 +76,7 @@ class Folder:
 
     def add(self, roll_out: RollOut) -> None:
         if self._roll_outs.setdefault(roll_out.id, roll_out) is roll_out:
-            with (self._path / ROLL_OUTS).open("a", encoding="utf-8") as file:
-                file.write(json_line(roll_out))
+            append_row(self._path / ROLL_OUTS, roll_out)
 
     def finish(self) -> Collected:
         """Writes each trainer's file, in an order that does not depend on the workers'."""

@@ -55,6 +55,8 @@ class LabelledJob(Record):
     hops: int
     """By the gold plan; 0 if there is none."""
     steps: tuple[LabelledStep, ...]
+    version: str = ""
+    """A digest of the question, its documents and the models."""
 
 
 async def label_job(

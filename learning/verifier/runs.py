@@ -4,9 +4,14 @@ import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
+from xxhash import xxh3_64_hexdigest
+
+from manyhop.engine.coordination.stages import versions
 from manyhop.engine.errors import BadInput
+from manyhop.engine.hashing import digest
 from manyhop.engine.local import Engine
 from manyhop.engine.progress import Progress
+from manyhop.learning.folders import append_row, held, json_line, replace_text, whole_lines
 from manyhop.learning.verifier.collect import LabelledJob, label_job
 from manyhop.learning.verifier.gold import LabelledSet, labelled_set
 
@@ -41,22 +46,38 @@ def _on_disk(labelled: LabelledSet, root: Path) -> Path:
 async def collect(
     sets: Sequence[LabelledSet], engine: Engine, log: Path, progress: Progress
 ) -> list[LabelledJob]:
-    """Labels every question that `log` does not hold yet, so an interrupted run resumes."""
-    log.parent.mkdir(parents=True, exist_ok=True)
-    log.touch()
-    *lines, torn = log.read_bytes().split(b"\n")
-    done = {(job.collection, job.id): job for job in map(LabelledJob.model_validate_json, lines)}
-    wanted = [(labelled.collection, gold) for labelled in sets for gold in labelled.questions]
-    with log.open("ab") as file:
-        file.truncate(file.tell() - len(torn))
-        for number, (collection, gold) in enumerate(wanted, 1):
-            if (collection, gold.id) not in done:
-                job = await label_job(gold, collection, engine.coordinator, engine.services)
-                done[collection, gold.id] = job
-                file.write(job.model_dump_json().encode() + b"\n")
-                file.flush()
-            progress("Labelling steps", number, len(wanted))
-    return [done[collection, gold.id] for collection, gold in wanted]
+    """Labels every question that `log` does not hold yet, so an interrupted run resumes.
+
+    A job that ran on other models, documents or labels is run again: weights fitted to it would
+    suit another system.
+    """
+    # Not the settings, which hold the very thresholds and weights that these labels are to fit.
+    models = versions(engine.settings) | {"settings": ""}
+    jobs: list[LabelledJob] = []
+    with held(log.parent, "fit"):
+        logged = list(
+            map(LabelledJob.model_validate_json, whole_lines(log) if log.exists() else ())
+        )
+        replace_text(log, "".join(map(json_line, logged)))
+        done = {job.version: job for job in logged}
+        for labelled in sets:
+            system = digest((models, labelled.collection, _contents(labelled)))
+            for gold in labelled.questions:
+                if (job := done.get(version := digest((system, gold)))) is None:
+                    job = await label_job(
+                        gold, labelled.collection, engine.coordinator, engine.services
+                    )
+                    append_row(log, job := job.model_copy(update={"version": version}))
+                jobs.append(job)
+                progress("Labelling steps", len(jobs), sum(len(each.questions) for each in sets))
+    return jobs
+
+
+def _contents(labelled: LabelledSet) -> object:
+    if not isinstance(root := labelled.documents, Path):
+        return root
+    files = (file for file in (root, *sorted(root.rglob("*"))) if file.is_file())
+    return [(file.name, xxh3_64_hexdigest(file.read_bytes())) for file in files]
 
 
 def split(

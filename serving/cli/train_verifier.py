@@ -1,6 +1,9 @@
 """`manyhop train verifier`, `thresholds` and the encoders: fitting to labelled question sets."""
 
 import asyncio
+import contextlib
+import tempfile
+from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,7 +13,10 @@ from manyhop.serving.cli.common import Run, command
 from manyhop.serving.cli.options import Adapter, Epochs, Rank, Rate
 
 if TYPE_CHECKING:
+    from manyhop.engine.local import Engine
+    from manyhop.engine.progress import Progress
     from manyhop.learning.verifier.collect import LabelledJob
+    from manyhop.learning.verifier.gold import LabelledSet
     from manyhop.learning.verifier.readings import Reading, Role
 
 app = typer.Typer()
@@ -25,13 +31,28 @@ Sets = Annotated[
 Out = Annotated[Path, typer.Option(metavar="DIR", help="Where the results are written.")]
 
 
-async def _labelled_jobs(run: Run, sets: list[Path], out: Path) -> "list[LabelledJob]":
-    from manyhop.engine.local import open_engine
-    from manyhop.learning.verifier.runs import collect, ingested
+@contextlib.asynccontextmanager
+async def _ingested(
+    run: Run, sets: list[Path], report: "Progress"
+) -> AsyncIterator["tuple[Engine, list[LabelledSet]]"]:
+    """Never in the service's store, where the sets would be open to every key.
 
-    async with open_engine(run.settings) as engine:
-        with run.progress() as report:
-            labelled = await ingested(sets, engine, report)
+    A set named like a collection would even replace documents there.
+    """
+    from manyhop.engine.local import open_engine
+    from manyhop.learning.verifier.runs import ingested
+
+    with tempfile.TemporaryDirectory(prefix="manyhop-sets-") as temporary:
+        settings = run.settings.confined_to(run.settings.data if run.data_given else temporary)
+        async with open_engine(settings) as engine:
+            yield engine, await ingested(sets, engine, report)
+
+
+async def _labelled_jobs(run: Run, sets: list[Path], out: Path) -> "list[LabelledJob]":
+    from manyhop.learning.verifier.runs import collect
+
+    with run.progress() as report:
+        async with _ingested(run, sets, report) as (engine, labelled):
             return await collect(labelled, engine, out / "steps.jsonl", report)
 
 
@@ -107,15 +128,12 @@ def _adapter_command(role: "Role") -> None:
             typer.Option(min=0, metavar="N", help="Keep only these layers, for speed; repeatable."),
         ] = None,
     ) -> None:
-        from manyhop.engine.local import open_engine
         from manyhop.learning.training.lora import Recipe
         from manyhop.learning.verifier import adapters, examples
-        from manyhop.learning.verifier.runs import ingested
 
         async def gather() -> "list[Reading]":
-            async with open_engine(run.settings) as engine:
+            async with _ingested(run, sets, report) as (engine, labelled):
                 retriever = engine.services.retriever
-                labelled = await ingested(sets, engine, report)
                 return [r for each in labelled for r in await examples.readings(each, retriever)]
 
         out.mkdir(parents=True, exist_ok=True)

@@ -5,14 +5,16 @@ from pathlib import Path
 import pytest
 
 from manyhop.engine.errors import BadInput
+from manyhop.engine.models import loading
 from manyhop.engine.settings import load_settings
 from manyhop.engine.verification.model import Head, Weights, load_weights
 from manyhop.learning import corpora
-from manyhop.learning.verifier import fit
+from manyhop.learning.verifier import fit, runs
 from manyhop.learning.verifier.collect import LabelledJob, LabelledStep, Option
 from manyhop.learning.verifier.gold import labelled_set
 from manyhop.learning.verifier.thresholds import MAX_USEFUL_PRUNED, fit_thresholds
 from manyhop.serving.cli import run
+from tests.gym.world import Models
 
 SOFTWARE = Path(next(iter(corpora.__path__))) / "software"
 
@@ -74,6 +76,34 @@ def test_gold_steps_have_their_references_resolved():
     facts = [fact for gold in labelled_set(SOFTWARE).questions for fact in gold.facts]
     assert len(facts) > 50
     assert not any("#" in fact.text for fact in facts)
+
+
+def test_sets_stay_out_of_the_store_and_stale_labels_are_made_again(tmp_path, monkeypatch):
+    asked, sample = [], iter(jobs(100, 3))
+
+    async def label_job(gold, *_):
+        asked.append(gold.question)
+        return next(sample)
+
+    def labelled(fee):
+        """The questions that one more run of the command asks."""
+        questions = (f"? one number What is fee {n}? -> {fee}" for n in range(3))
+        Path("default.set").write_text("\n".join(["=== fees.md", f"Each is {fee}.", *questions]))
+        asked.clear()
+        assert run(["train", "thresholds", "default.set", "--out", "out"]) == 0
+        return len(asked)
+
+    monkeypatch.chdir(tmp_path)
+    Path("out").mkdir()
+    weights = fit.fit_weights(jobs(60, 0), load_weights(None))
+    Path("out/weights.json").write_text(weights.model_dump_json())
+    monkeypatch.setenv("MANYHOP_INDEX__URL", str(tmp_path / "live-index"))
+    monkeypatch.setattr(loading, "load_embedder", Models().load_embedder)
+    monkeypatch.setattr(runs, "label_job", label_job)
+    assert (labelled("£5"), labelled("£5"), labelled("£6")) == (3, 0, 3)
+    monkeypatch.setenv("MANYHOP_MODELS__READER__NAME", "another/reader")
+    assert labelled("£6") == 3
+    assert {path.name for path in tmp_path.iterdir()} == {"default.set", "out"}
 
 
 @pytest.mark.models
