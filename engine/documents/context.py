@@ -22,6 +22,7 @@ _INTRODUCTION = re.compile(
 )
 _DATE_KEY = re.compile(r"effective|^date|issued|publish|updated|modified|sent|created|日期", re.I)
 _EFFECTIVE = r"effective|effect|in force|valid|appl(?:y|ies) from|生效|施行|实施|执行"
+_ENDING = re.compile(r"\b(?:until|to|through|expires?|ends?|due)(?: on)?\W*$", re.I)
 _ISSUED = (
     r"\b(?:issued?|dated?|published|posted|updated|revised|reviewed|approved|adopted|sent|held"
     r"|signed|version|as (?:of|at)|correct at)\b|发布|日期|印发|修订|更新"
@@ -112,11 +113,13 @@ def _opening_date(texts: Sequence[str], order: str) -> datetime.date | None:
                 # Chinese puts the verb after the date.
                 near = line[max(0, spelt.start - 45) : spelt.start]
                 near += "" if line.isascii() else line[spelt.end : spelt.end + 6]
-                ends = re.search(r"\b(?:until|to|through|expires?)\W*$", near, re.I)
+                ends = _ENDING.search(near)
                 if re.search(cue, near, re.I) and not ends and (date := spelt.read(order)):
                     return date
     for line, (spelt, *_) in dated:
         before, after = line[: spelt.start], line[spelt.end :]
+        if _ENDING.search(before):
+            continue
         dateline = count_words(before) <= 3 and re.match(r"\s*(?:\(\w+\)\s*)?[-–—]", after)
         if dateline or (count_words(before + after) <= 4 and not re.search("[:：]\\D", line)):
             return spelt.read(order)

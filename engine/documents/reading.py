@@ -17,6 +17,7 @@ _READERS = {
     ".jsonl": "jsonl", ".ndjson": "jsonl", ".md": "markdown", ".markdown": "markdown",
     ".pdf": "pdf", ".txt": "text", ".text": "text", ".xlsx": "xlsx", ".xlsm": "xlsx",
 }  # fmt: skip
+_OF_TEXT = ("delimited", "jsonl", "markdown", "text")
 READERS_VERSION = 1
 """Raise it when a file would be read otherwise, so that the next ingest parses it again."""
 SUFFIXES = frozenset(_READERS)
@@ -36,6 +37,9 @@ def _parse(path: Path, suffix: str, settings: DocumentSettings) -> list[Parsed]:
         raise BadInput(f"it is not a valid {suffix} file ({detail})") from error
     rows = [r for one in parsed for b in one.blocks if isinstance(b, Grid) for r in b.rows]
     check_table(len(rows), max((len(row.cells) for row in rows), default=0), settings)
+    if _READERS[suffix] in _OF_TEXT and parsed:
+        guesses = import_module("manyhop.engine.documents.readers.decoding").doubts(path, settings)
+        parsed[0] = replace(parsed[0], warnings=(*parsed[0].warnings, *guesses))
     return parsed
 
 

@@ -60,7 +60,7 @@ def test_a_table_row_is_a_sentence_that_quotes_the_row(tmp_path):
 def test_encodings_and_line_ends_do_not_matter(tmp_path, encoding):
     text = POLICY + "\nThe café’s glaze costs £4 – a tray.\n"
     saved = read_text(tmp_path, "kilns.md", text.replace("\n", "\r\n"), encoding)
-    assert saved == read_text(tmp_path, "kilns.md", text)
+    assert saved.passages == read_text(tmp_path, "kilns.md", text).passages
 
 
 _ORDERS = "".join(f"{n},Tarn Ltd,{{{n % 2}}}\n" for n in range(200))
@@ -93,7 +93,8 @@ _ORDERS = "".join(f"{n},Tarn Ltd,{{{n % 2}}}\n" for n in range(200))
     ids=lambda value: value[:9],
 )
 def test_a_short_file_in_a_national_encoding_reads_as_in_utf_8(tmp_path, encoding, text):
-    assert read_text(tmp_path, "a.txt", text, encoding) == read_text(tmp_path, "a.txt", text)
+    saved = read_text(tmp_path, "a.txt", text, encoding)
+    assert saved.passages == read_text(tmp_path, "a.txt", text).passages
 
 
 def test_english_in_gb18030_that_passes_for_windows_text_is_refused_with_a_remedy(tmp_path):
@@ -150,6 +151,7 @@ def test_typed_headings_are_headings(tmp_path):
         ("memo_20310908.txt", "The kiln was lit.", "2031-09-08"),
         ("a.md", "# Ines\n\nInes was born in Brno on 4 February 1990 to two potters.", None),
         ("a.md", "# Pass\n\nThis pass is valid until 4 February 2040.", None),
+        ("a.md", "# Deal\n\nA pocket guide. Runs to 31 March 2040.", None),
         ("a.md", "# Rule\n\nDate: 01/02/2031", None),
     ],
 )
@@ -251,3 +253,17 @@ def test_splitting_loses_nothing(pieces, words):
     parts = split(text, words, 200)
     assert all(count_words(part) <= words + 1e-6 and part in text for part in parts)
     assert all(any(f"<{at}>" in part for part in parts) for at in range(len(pieces)))
+
+
+def test_an_encoding_guessed_from_little_is_shown(tmp_path):
+    (warning,) = read_text(tmp_path, "a.txt", "Ask for Renée.", "cp1252").warnings
+    assert "Renée" in warning
+    for text, encoding in (("Renée", "utf-8"), ("Renée", "utf-16"), ("It is £40.", "cp1252")):
+        assert not read_text(tmp_path, "a.txt", text, encoding).warnings
+
+
+def test_columns_typed_between_bars_are_a_table(tmp_path):
+    rows = "Name | Post | Desk\nAnn Lee | Buyer | 401\nBo Ek | Driver | 402"
+    document = read_text(tmp_path, "a.txt", f"Staff, by desk:\n{rows}\nRing before nine.")
+    assert document.tables[0].rows == (("Ann Lee", "Buyer", 401), ("Bo Ek", "Driver", 402))
+    assert document.passages[-1].text == "Ring before nine."

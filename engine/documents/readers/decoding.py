@@ -12,6 +12,7 @@ _BINARY = re.compile(r"[\x01-\x06]\0|\0[\x01-\x06]")
 _BEYOND_ASCII = re.compile(
     rb"[\0-\x7f]{0,6}+([\x80-\xff](?:[\0-\x7f]?[\x80-\xff])*+)[\0-\x7f]{0,6}"
 )
+_FEW_BYTES = 60
 _NOISE = 0.05
 """chardet's lower scores, such as a lone £ gets, say little. The likeliest encodings then win."""
 _HEAD_START = {"gb18030": 0.04, "cp1252": 0.015, "big5hkscs": 0.01, "cp932": 0.01}
@@ -29,9 +30,7 @@ def _telling(data: bytes) -> bytes:
     return b"".join(runs.values())
 
 
-def read_text(path: Path, settings: DocumentSettings) -> str:
-    """The file's text, with every line ending as a line feed."""
-    data = path.read_bytes()
+def _encoding(data: bytes, settings: DocumentSettings) -> str:
     chinese = "gb18030" if "gb18030" in settings.encodings else None
     readings = chardet.detect_all(
         _telling(data),
@@ -50,8 +49,26 @@ def read_text(path: Path, settings: DocumentSettings) -> str:
             f"its encoding could be {encoding} or gb18030; "
             "save it as UTF-8, or list only the right one in documents.encodings"
         )
+    return encoding
+
+
+def doubts(path: Path, settings: DocumentSettings) -> tuple[str, ...]:
+    """A warning, where the encoding was guessed from so few letters that it may be wrong."""
+    data = path.read_bytes()
+    if data.decode(errors="ignore").encode() == data or len(telling := _telling(data)) > _FEW_BYTES:
+        return ()
+    encoding = _encoding(data, settings)
+    sample = " ".join(telling.decode(encoding, "replace").split())
+    if encoding.startswith("utf") or not any(c.isalpha() and not c.isascii() for c in sample):
+        return ()
+    return (f"its encoding was guessed to be {encoding}; if {sample!r} is wrong, save it as UTF-8",)
+
+
+def read_text(path: Path, settings: DocumentSettings) -> str:
+    """The file's text, with every line ending as a line feed."""
+    data = path.read_bytes()
     try:
-        text = data.decode(encoding)
+        text = data.decode(_encoding(data, settings))
     except UnicodeDecodeError:
         text = None
     # Fixed-width exports leave a stray NUL; many mean that the file is binary.

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import takewhile
+from itertools import groupby, takewhile
 from pathlib import Path
 
 from manyhop.engine.documents.blocks import Block, Grid, Heading, Parsed, Prose
@@ -95,7 +95,21 @@ def with_typed_structure(parsed: Parsed) -> Parsed:
     return replace(parsed, blocks=blocks, title=stated_subject(blocks))
 
 
+def _with_rules(text: str) -> str:
+    """Columns typed between bars get the rule under their header that Markdown wants."""
+    lines, ruled = text.split("\n"), []
+    for bars, group in groupby(lines, lambda line: line.count("|")):
+        header, *rows = group
+        is_header = " | " in header and not re.search(r"\d\d", header)
+        if bars > 1 and len(rows) > 1 and is_header and re.search(r"\w", rows[0]):
+            cells = len(header.strip().strip("|").split("|"))
+            ruled += ["", header, "|".join(["---"] * cells), *rows, ""]
+        else:
+            ruled += [header, *rows]
+    return "\n".join(ruled)
+
+
 def read(path: Path, settings: DocumentSettings) -> list[Parsed]:
-    parsed = parse_markdown(read_text(path, settings), settings)
+    parsed = parse_markdown(_with_rules(read_text(path, settings)), settings)
     title = parsed.title or stated_subject(parsed.blocks)
     return [replace(parsed, blocks=list(with_headings(parsed.blocks)), title=title)]
