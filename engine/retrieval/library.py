@@ -18,8 +18,9 @@ from manyhop.engine.documents.reading import SUFFIXES
 from manyhop.engine.errors import BadInput
 from manyhop.engine.faults import logger
 from manyhop.engine.models.protocols import Embedder
+from manyhop.engine.progress import Progress
 from manyhop.engine.retrieval.manifest import EmbedderLabel
-from manyhop.engine.retrieval.reports import IngestReport, Progress
+from manyhop.engine.retrieval.reports import IngestReport
 from manyhop.engine.retrieval.writing import removal
 from manyhop.engine.retrieval.writing.compaction import compact
 from manyhop.engine.retrieval.writing.embedding import embed_segment

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from manyhop.engine.retrieval.names.collect import Entry
+from manyhop.engine.retrieval.names.entry import Entry
 from manyhop.engine.retrieval.names.mentions import About
 from manyhop.engine.retrieval.segment import Keys, id_key
 from manyhop.engine.retrieval.shard import Request

@@ -13,6 +13,13 @@ from manyhop.engine.services import Services
 
 # A passage of the document that the query names is worth this many logits more.
 _TITLE_BONUS = 2.0
+_BOSS = r"(?:boss|line manager|superior)"
+_ASKS_FOR_BOSS = re.compile(
+    rf"who(?: is|'s) (?:the {_BOSS} of (.+?)|(.+?)'s {_BOSS})\??"
+    r"|who does (.+?) (?:report|answer) to\??",
+    re.IGNORECASE,
+)
+_REPORTING = re.compile(r"\b(report|answer)s to\b", re.IGNORECASE)
 
 
 class Ranked(NamedTuple):
@@ -67,8 +74,16 @@ def in_terms_of(query: str, names: Sequence[Name], text: str) -> tuple[str, tupl
         elif present := [alias for alias in name.aliases if occurs(alias.text, text)]:
             used.append(max(present, key=lambda alias: len(alias.text)))
             written = used[-1].text
+        elif name.kind == "short" or (name.kind == "name" and _is_proper(name.text)):
+            written = name.text  # Its capitals tell the verifier that a name is missing.
         query = query[: name.start] + written + query[name.end :]
+    if (asked := _ASKS_FOR_BOSS.fullmatch(query)) and (said := _REPORTING.search(text)):
+        query = f"Who does {asked[1] or asked[2] or asked[3]} {said[1].lower()} to?"
     return query, tuple(used)
+
+
+def _is_proper(name: str) -> bool:
+    return " " in name and name.istitle()
 
 
 async def rerank(

@@ -1,12 +1,7 @@
 """What the library tells its callers."""
 
-from collections.abc import Callable
-
 from manyhop.client.documents import FileReport
 from manyhop.engine.records import Record
-
-Progress = Callable[[str, int, int | None], None]
-"""Called with a task's name, how much of it is done, and of how much."""
 
 
 class IngestReport(Record):

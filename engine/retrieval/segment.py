@@ -17,7 +17,8 @@ from xxhash import xxh3_64_intdigest
 from manyhop.engine.documents.types import Document, Passage
 from manyhop.engine.retrieval.bm25 import TermLists, term_table
 from manyhop.engine.retrieval.keywords import Keywords, indexed_terms, write_keywords
-from manyhop.engine.retrieval.names.collect import Entry, bearers, entries
+from manyhop.engine.retrieval.names.collect import bearers, entries
+from manyhop.engine.retrieval.names.entry import Entry
 from manyhop.engine.retrieval.names.mentions import About, mentions
 from manyhop.engine.retrieval.names.phrases import key
 from manyhop.engine.retrieval.spelling import Vocabulary, word_table

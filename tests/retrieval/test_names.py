@@ -38,6 +38,16 @@ STAFF = """# Staff
         ("Write to Ann Lee, Head of IT, about it.", "Head of IT", "Ann Lee"),
         ("Since May the Head of IT is Ann Lee.", "Head of IT", "Ann Lee"),
         ("Our safety officer is Ann Lee.", "safety officer", "Ann Lee"),
+        ("Big Hole = Cold Raike Quarry. Top Shop = Blea Nab.", "Big Hole", "Cold Raike"),
+        ("**The Book**: Turnstyle, our till software.", "Book", "Turnstyle"),
+        ("*The Drome* is Harbury Aerodrome.", "Drome", "Harbury Aerodrome"),
+        ("Reasons:\n\n- TMP: water too cold\n- VIS: cloudy water", "VIS", "cloudy water"),
+        ("SFO is the Studio Fire Officer.", "SFO", "Studio Fire Officer"),
+        ("OK means complete, LT late, DM damaged and MS missing parts.", "DM", "damaged"),
+        ('Staff call P-103 "Big Bertie" and P-204 "the Kettle".', "Kettle", "P-204"),
+        ("Ann Lee (ALE), Safety Officer. Dial 748.", "Safety Officer", "Ann Lee"),
+        ("## Cold Raike (CRK)\n\nLimestone.", "CRK", "Cold Raike"),
+        ('## PH2, Moulby Road ("the Old Tin")\n\nOpened 1981.', "Old Tin", "PH2"),
         ("青禾物流有限公司（以下简称“青禾”）成立于二月。", "青禾", "青禾物流有限公司"),
     ],
 )
@@ -62,7 +72,9 @@ async def test_names_are_found_despite_case_and_typos(site):
     text = "who is the finanse director"
     ((name,),) = await site.index.names([text], Scope())
     assert (name.text, text[name.start : name.end]) == ("Finance Director", "finanse director")
-    assert await site.names("who is head of it") == {"Head of IT": ["Anna Berg", "Anna", "Berg"]}
+    assert await site.names("who is head of it") == {
+        "Head of IT": ["Anna Berg", "AB", "Anna", "Berg"]
+    }
 
 
 async def test_capitals_do_not_fire_on_ordinary_words(site):
@@ -123,3 +135,29 @@ async def test_a_link_leads_to_the_passage_about_the_name_within_the_scope(site)
     assert ("Seats", "5") in row.cells
     assert await linked(site, "lorry") == ()
     assert await site.index.links([row.id, "nonsense"], Scope()) == [(), ()]
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "name", "alias"),
+    [
+        ("Tag|Station|River", "GS-2|Tolliver Chute|Vesper", "Tolliver", "GS-2"),
+        ("No.|Plant|Output", "61|Ottersike|60", "Ottersike", "Plant 61"),
+        ("Asset|What|Make", 'EX12|Long excavator, "the Heron"|Sumida', "Heron", "EX12"),
+        ("Tank|Site|Description", "T8|CLG|Toddler pool", "T8", "Toddler pool"),
+        ("Name|Post|Dial", "Mehreen Qazi|Head of Technical|412", "MQ", "Mehreen Qazi"),
+        ("Truck|Driver|Drum", "M14|Reg Pollitt|6", "M14", None),
+        ("Name|Post|Dial", "Helen Reid|Buyer|412", "HR", None),
+    ],
+)
+async def test_a_register_names_what_it_lists(site, header, row, name, alias):
+    await site.add({"list.md": f"# List\n\n|{header}|\n|-|-|-|\n|{row}|"})
+    found = (await site.names(f"about {name}")).get(name, [])
+    assert alias in found if alias else not found
+
+
+async def test_an_abbreviation_outranks_initials_and_a_plural_finds_its_name(site):
+    staff = STAFF.replace("Anna Berg", "Finn Daly")
+    models = "# Models\n\n| Model | Sold as | Style |\n|-|-|-|\n| LK-52 | Bittern | Large |"
+    await site.add({"glossary.md": GLOSSARY, "staff.md": staff, "models.md": models})
+    assert "Finn Daly" not in (await site.names("ask the FD"))["FD"]
+    assert await site.names("how many bitterns") == {"Bittern": ["LK-52"]}

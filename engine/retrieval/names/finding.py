@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from manyhop.engine.retrieval.lookups import Facts
-from manyhop.engine.retrieval.names.collect import Entry
+from manyhop.engine.retrieval.names.entry import Entry
 from manyhop.engine.retrieval.names.mentions import starts_sentence
 from manyhop.engine.retrieval.names.phrases import Word, key, phrases, words
 from manyhop.engine.retrieval.protocol import Alias, Name
@@ -42,12 +42,22 @@ class Scan:
         """What keyword search would match, in a text that was typed."""
         self.words = words(text)
         self.runs = self._runs(self.words)
+        self.plurals = {} if cased else self._singulars()
+        """The runs that are a name only without their last letter, as Bitterns is."""
+        self.runs = self.plurals | self.runs
 
     def _runs(self, found: list[Word]) -> dict[int, list[tuple[int, int]]]:
         starts = (
             i for i, w in enumerate(found) if not (self.cased and self.text[w.start].islower())
         )
         return phrases(found, starts)
+
+    def _singulars(self) -> dict[int, list[tuple[int, int]]]:
+        return {
+            key(word.folded[:-1]): [(at, at + 1)]
+            for at, word in enumerate(self.words)
+            if len(word.folded) > 4 and word.folded.endswith("s")
+        }
 
     def respell(self, corrections: dict[str, str]) -> None:
         if any(word.folded in corrections for word in self.words):
@@ -66,6 +76,8 @@ class Scan:
             if not taken.isdisjoint(range(first, last)):
                 continue
             fitting = [e for e in usable(name_key, facts) if self._fits(e, first, last, facts)]
+            if self.plurals.get(name_key) is self.runs[name_key]:
+                fitting = [e for e in fitting if e.kind == "name" and e.text.istitle()]
             if fitting:
                 taken.update(range(first, last))
                 start, end = self.words[first].start, self.words[last - 1].end
@@ -164,6 +176,10 @@ def usable(name_key: int, facts: Facts) -> dict[Entry, str]:
     for entry in entries:
         if entry.kind in meanings:
             meanings[entry.kind].add(key(entry.other))
+    # MD is the Managing Director despite someone's initials, and Kingfisher is not Kingfisher Two.
+    if meanings["short"]:
+        coded = (e for e in entries if {e.kind, e.other_kind} & {"abbreviation", "code"})
+        meanings["short"] |= {key(entry.other) for entry in coded}
     return {
         entry: passage_id
         for entry, passage_id in sorted(entries.items())

@@ -10,8 +10,8 @@ import numpy as np
 
 from manyhop.engine.documents.types import Passage
 from manyhop.engine.language import knows
+from manyhop.engine.progress import Progress
 from manyhop.engine.retrieval.manifest import SegmentEntry
-from manyhop.engine.retrieval.reports import Progress
 from manyhop.engine.retrieval.segment import Segment
 from manyhop.engine.retrieval.storage import Damaged
 from manyhop.engine.retrieval.vectors import write_vectors
