@@ -1,6 +1,7 @@
 """How the engine reaches models: in one process directly, in a cluster through Serve handles."""
 
 from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
 from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
@@ -53,6 +54,11 @@ class Generator(Protocol):
 
     async def context_tokens(self) -> int:
         """The most that a prompt and its reply may hold together."""
+
+
+async def complete(generator: Generator, request: Generation) -> str:
+    async with aclosing(generator.generate(request)) as pieces:
+        return "".join([piece.text async for piece in pieces]).strip()
 
 
 class Relevance(NamedTuple):

@@ -24,6 +24,7 @@ EXTREME = (
     rf"|(?P<high>{_HIGH})|(?P<low>{_LOW}))(?: (?P<top>{_FEW}))?"
     r"(?: (?P<how>common(?:ly)?|frequent(?:ly)?|often|popular|expensive|costly))?"
 )
+_OF_AGE = ("oldest", "youngest", "newest")
 _OF_FREQUENCY = "busiest quietest commonest rarest main leading"
 _OF_ONE_ROW = (
     "largest biggest longest heaviest costliest priciest slowest farthest furthest oldest smallest "
@@ -99,6 +100,14 @@ def _named_after(subjects: Subjects, cue: Cue, after: list[int], often: bool) ->
     return None if reading.ranked(after, subjects.frame.is_measure) else subjects.group(after)
 
 
+def _is_logged(subjects: Subjects, group: Field, after: list[int]) -> bool:
+    """`The oldest plant` is not the one that a log mentions first. `The oldest order` is."""
+    reading, frame = subjects.reading, subjects.frame
+    if after and after[-1] in reading.titled:
+        return False
+    return not frame.is_unique(group.column) or bool(frame.is_data and reading.unknown_heads)
+
+
 def ranking(subjects: Subjects, cue: Cue, centre: Aggregate | None) -> Query | None:
     reading, frame, match = subjects.reading, subjects.frame, cue.match
     word = match["high"] or match["low"] or match["date"]
@@ -115,6 +124,8 @@ def ranking(subjects: Subjects, cue: Cue, centre: Aggregate | None) -> Query | N
     per = None if group else subjects.per()
     needed = bool(centre or single or not (group or per))
     measure = _ranked_by(subjects, cue, word, often or bool(counting), needed, after)
+    if word in _OF_AGE and group and _is_logged(subjects, group, after):
+        reading.doubt(0, f"the date of a row is not the age of its {group.column.name}")
     low = bool(match["low"]) or word in ("earliest", "first")
     if measure and not frame.is_measure(measure.column):
         low = low != (word in ("oldest", "youngest"))  # the oldest has the lowest date

@@ -4,13 +4,12 @@ import asyncio
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import aclosing
 
 from manyhop.engine.access import Scope
 from manyhop.engine.documents.splitting import sentences
 from manyhop.engine.documents.types import Column, Passage
 from manyhop.engine.language import knows
-from manyhop.engine.models.protocols import Generation, Message
+from manyhop.engine.models.protocols import Generation, Message, complete
 from manyhop.engine.reasoning.budget import Part, fit
 from manyhop.engine.services import Services
 from manyhop.engine.tables.frame import Cell, Frame
@@ -182,9 +181,8 @@ async def _generated(
     request = Generation(
         prompt=fitted.prompt, max_tokens=fitted.max_tokens, regex=f"({'|'.join(options)}|none)"
     )
-    async with aclosing(services.generator.generate(request)) as pieces:
-        reply = "".join([piece.text async for piece in pieces])
-    return [choice for choice in choices if choice == reply.strip()]
+    reply = await complete(services.generator, request)
+    return [choice for choice in choices if choice == reply]
 
 
 async def _hint(at: int, reading: Reading, scope: Scope, services: Services) -> Hint | None:

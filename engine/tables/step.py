@@ -30,6 +30,11 @@ _AGGREGATES = re.compile(
     r"|top|list|\w{3,}est)\b|多少|几|总|合计|平均|最|比例|占比",
     re.IGNORECASE,
 )
+RANKS = re.compile(
+    r"^(?:which|who|what \w+ (?:has|had|is|was))\b(?!.* or ).*\b(?:most|least|the \w{3,}est)\b",
+    re.IGNORECASE,
+)
+"""No reader can compare the rows of a table, however small it is."""
 
 
 def likely_tables(question: str, catalog: Catalog) -> tuple[str, ...]:
@@ -222,7 +227,8 @@ async def computed_over_table(task: Task, services: Services) -> Finding | None:
     """A total is computed over the table, even if the planner wrote a look-up for it."""
     if not _AGGREGATES.search(task.text):
         return None
-    if not likely_tables(task.text, await services.retriever.catalog(task.scope)):
+    catalog = await services.retriever.catalog(task.scope)
+    if not likely_tables(task.text, catalog) and not (catalog.tables and RANKS.search(task.text)):
         return None
     finding = await run_table(task, services)
     return finding if finding.confidence >= _SURE else None

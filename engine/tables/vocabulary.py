@@ -8,7 +8,8 @@ def _set(text: str) -> frozenset[str]:
 
 
 FUNCTION_WORDS = _set(
-    """# $ % a about according across all also altogether am among an and any are as at be because
+    """# $ % a about according across all also altogether am among an and any are as at back be
+    because
     been being both but by can combined could currently did do does down due during each either
     ever every far for from had has have having he her here his how i if in into is it its just
     many me much my now of off on one ones only onto or our ours out over overall per please s she

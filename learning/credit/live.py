@@ -15,7 +15,7 @@ from manyhop.engine.coordination.state import Node
 from manyhop.engine.errors import ManyhopError
 from manyhop.engine.exploration import arm_of, policy_of
 from manyhop.engine.hashing import digest
-from manyhop.engine.models.protocols import Generation, Generator, Message
+from manyhop.engine.models.protocols import Generation, Generator, Message, complete
 from manyhop.engine.overrides import Overrides
 from manyhop.engine.retrieval.protocol import Retriever
 from manyhop.engine.settings import Settings
@@ -25,7 +25,7 @@ from manyhop.learning.credit.assignment import Goal, assign, job_credit
 from manyhop.learning.credit.blame import blame
 from manyhop.learning.credit.finished import Finished, finding_of
 from manyhop.learning.credit.values import goal_met
-from manyhop.learning.evaluation.harness import BACKGROUND, complete
+from manyhop.learning.evaluation.harness import BACKGROUND
 from manyhop.learning.evaluation.questions import read_questions
 from manyhop.learning.evaluation.scoring import mean, tokens
 

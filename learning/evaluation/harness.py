@@ -11,7 +11,6 @@ from manyhop.client.evaluation import Case, Result
 from manyhop.client.types import Event, Query
 from manyhop.engine.access import Caller, Scope
 from manyhop.engine.errors import Overloaded, Unavailable
-from manyhop.engine.models.protocols import Generation, Generator
 from manyhop.engine.overrides import Overrides
 from manyhop.engine.settings import Settings
 from manyhop.learning.evaluation.results import result_of
@@ -104,8 +103,3 @@ def concurrently(
             await asyncio.gather(*running, return_exceptions=True)
 
     return results
-
-
-async def complete(generator: Generator, request: Generation) -> str:
-    async with aclosing(generator.generate(request)) as pieces:
-        return "".join([piece.text async for piece in pieces]).strip()

@@ -5,10 +5,9 @@ import re
 from collections.abc import Sequence
 from string import ascii_uppercase
 
-from manyhop.engine.models.protocols import Generation, Message
+from manyhop.engine.models.protocols import Generation, Message, complete
 from manyhop.engine.reasoning.budget import Part, fit
 from manyhop.engine.services import Services
-from manyhop.learning.evaluation.harness import complete
 from manyhop.learning.gym.environment import Action, State
 
 _INSTRUCTION = (

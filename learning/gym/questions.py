@@ -17,7 +17,7 @@ from manyhop.engine.access import Scope
 from manyhop.engine.documents.types import Passage
 from manyhop.engine.hashing import digest
 from manyhop.engine.language import knows
-from manyhop.engine.models.protocols import Generation, Message
+from manyhop.engine.models.protocols import Generation, Message, complete
 from manyhop.engine.reasoning.planning.grammar import escaped
 from manyhop.engine.reasoning.sentences import sentence_spans
 from manyhop.engine.retrieval.ranking import occurs
@@ -26,7 +26,7 @@ from manyhop.engine.store.documents import DocumentStore
 from manyhop.engine.verification.answer_types import asked_type
 from manyhop.engine.verification.entities import proper_names, term_set
 from manyhop.learning.credit.values import RIGHT, closeness
-from manyhop.learning.evaluation.harness import BACKGROUND, complete
+from manyhop.learning.evaluation.harness import BACKGROUND
 
 MARK = "model-labelled"
 _FACTS_PER_LINK = 3

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from manyhop.client.evaluation import Agent, Dimension, Result, Weakness
 from manyhop.engine.errors import Conflict
-from manyhop.engine.models.protocols import Generation, Generator, Message
+from manyhop.engine.models.protocols import Generation, Generator, Message, complete
 from manyhop.engine.prompts import Prompts
-from manyhop.learning.evaluation.harness import BACKGROUND, complete
+from manyhop.learning.evaluation.harness import BACKGROUND
 from manyhop.learning.evaluation.summary import weaknesses
 from manyhop.learning.review.screening import Screen
 
