@@ -9,11 +9,10 @@ from manyhop.engine.reasoning.premises import challenge
 from manyhop.engine.reasoning.rates import totalled
 from manyhop.engine.reasoning.support import CITATION_MARK
 from manyhop.engine.reasoning.types import DIRECT, Draft, Finding, Outcome, Solved, Support
-from manyhop.engine.reasoning.vote import Choice, lineage, vote
+from manyhop.engine.reasoning.vote import HINT, Choice, lineage, vote
 from manyhop.engine.services import Services
 
 _EVIDENCE = 10
-_PLAIN_WORDS = 10
 _PREMISE_HOLDS = 0.9
 _SPLIT_DENIAL = 0.4
 _COMPUTED = ("operator", "table", "tool")
@@ -48,8 +47,7 @@ async def compose(outcome: Outcome, services: Services) -> Draft:
     if outcome.limit and not (choice and choice.steps[-1].step.id == outcome.goal):
         return _unfinished(outcome, choice)
     citations = _Citations()
-    # An answer that was computed, or is sure, has borne out the premise already.
-    holds = confidence >= _PREMISE_HOLDS or (choice and choice.steps[-1].step.kind in _COMPUTED)
+    holds = confidence >= _PREMISE_HOLDS or (choice and _bears_out_premise(choice))
     denial = (
         None if holds else await challenge(outcome.question, confidence, outcome.scope, services)
     )
@@ -74,17 +72,25 @@ async def compose(outcome: Outcome, services: Services) -> Draft:
     return _draft(outcome, status, answer, " ".join(sentences), citations, choice)
 
 
+def _bears_out_premise(choice: Choice) -> bool:
+    """It was computed, or each link of its chain was found."""
+    is_chain = len(choice.steps) > 1 and all(s.state == "accepted" for s in choice.steps)
+    return is_chain or choice.steps[-1].step.kind in _COMPUTED
+
+
 def _allowance(outcome: Outcome, choice: Choice) -> float:
     """A chain is as confident as its weakest step, and a longer one is likelier to have a weak one.
 
-    The direct branch, too, is less sure of a right answer to a question of more hops, and
-    both are of one to a long description, which no single passage matches in full.
+    The direct branch, too, is less sure of a right answer to a question of more hops. But if no
+    step found even a hint, the documents likely lack the subject, and a weak answer is a guess.
     """
+    planned = [s for s in lineage(outcome, outcome.goal) if s.step.kind == "lookup"]
+    if planned and all(not s.finding or s.finding.confidence < HINT for s in planned):
+        return 1.0
     is_direct = choice.steps[-1].step.id == DIRECT
     steps = outcome.steps if is_direct else choice.steps
     hops = max(sum(solved.step.kind in ("lookup", "for_each") for solved in steps), 1)
-    wordiness = max(len(outcome.question.split()) / _PLAIN_WORDS, 1)
-    return max(math.pow(hops, 1 if is_direct else 1.5), min(wordiness, 2))
+    return math.pow(hops, 1 if is_direct else 1.5)
 
 
 def _corrected(outcome: Outcome, support: Support, confidence: float) -> Draft:
@@ -142,7 +148,7 @@ def _told(outcome: Outcome, solved: Solved, finding: Finding, citations: _Citati
     reading = f"For {finding.about}: " if finding.about else ""
     told = f"{_text(outcome, solved).rstrip('?？. ')}? {reading}{_own(finding.value)}{marks}."
     if finding.note:
-        told += f" ({finding.note})"
+        told += f" ({_own(finding.note)})"
     for rival in finding.rivals:
         if rival.relation == "superseded":
             told += f" This supersedes {_own(rival.value)}{citations.marks([rival.support])}."

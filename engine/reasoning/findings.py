@@ -14,19 +14,26 @@ from manyhop.engine.verification.model import Verdict
 _RIVALS = 4
 REPLACES = re.compile(
     r"\b(?:supersed\w+|replac(?:es|ing)|amend\w+|revis\w+|withdrawn|no longer|instead of"
-    r"|in place of|with (?:immediate )?effect|effective|from now on"
-    r"|(?:is|are) now|now (?:be|costs?|stands?|\d)\w*|becomes?|these days"
+    r"|in place of|with (?:immediate )?effect|effective|from (?:now|to(?:day|night|morrow))"
+    r"|(?:as of|starting) (?:now|today|tomorrow)|overrid\w+"
+    r"|(?:is|are|can|may|must) now|now (?:be|costs?|stands?|\d)\w*|becomes?|these days"
     r"|ha[sd] been .{1,20} since|new (?:limit|rate|price|date|rule)|from \d+ (?-i:[A-Z])\w+"
     r"|(?:ris|rose|fall|fell|drop|chang|increas|reduc|rais|lower|cut|extend|shorten|mov|go|trim"
-    r"|lift|push|postpon|brought|doubl|halv|correct)\w*(?: \S+){0,5} to)\b",
+    r"|lift|push|postpon|brought|doubl|halv|correct)(?:[pmt]?(?:e|es|s|ed|ing)|[en]n|ne)?"
+    r"(?: \S+){0,5} to)\b",
     re.IGNORECASE,
 )
 _IS_NOTICE = re.compile(
-    r"\b(?:supersed|replac(?:es|ing)|amend|revis|with (?:immediate )?effect|effective (?:from|\d))",
+    r"\b(?:supersed|replac(?:es|ing)|amend|revis|with (?:immediate )?effect|effective (?:from|\d)"
+    r"|overrid|(?:from|starting) (?:now on|to(?:day|night|morrow))"
+    r"|changes? (?:today|tomorrow|from|on \d)"
+    r"|(?:old|previous) (?:figure|amount|limit|rate|price|rule|number)|ignore the)",
     re.IGNORECASE,
 )
 _ASKS_FOR_PAST = re.compile(
-    r"\b(?:was|were|did|original\w*|old|previous\w*|before|used to|former\w*)\b", re.IGNORECASE
+    r"\b(?:was|were|did|original\w*|old|previous\w*|used to|former\w*)\b"
+    r"|\bbefore(?:\W*$| (?:that|then|\d|(?-i:[A-Z])|the (?:change|rise|cut|update|new)))",
+    re.IGNORECASE,
 )
 # A rival must be this plausible by itself to replace the best answer, or to conflict with it.
 _MAY_SUPERSEDE = 0.2

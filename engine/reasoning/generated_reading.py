@@ -3,10 +3,9 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from contextlib import aclosing
 
 from manyhop.engine.language import language_of
-from manyhop.engine.models.protocols import Generation, Message
+from manyhop.engine.models.protocols import Generation, Message, complete
 from manyhop.engine.reasoning.budget import Part, fit
 from manyhop.engine.reasoning.reading import Excerpt, Proposal
 from manyhop.engine.reasoning.sameness import same_value
@@ -48,8 +47,7 @@ async def read_with_generator(
     parts = [Part(hit.passage.id, hit.passage.in_context) for hit in hits]
     fitted = await fit(build, parts, _REPLY_TOKENS * (1 + is_chinese), services)
     request = Generation(prompt=fitted.prompt, max_tokens=fitted.max_tokens, stop=("\n",))
-    async with aclosing(services.generator.generate(request)) as pieces:
-        reply = "".join([piece.text async for piece in pieces])
+    reply = await complete(services.generator, request)
     value = trimmed(reply.strip("。"), task.text, task.step.expects)
     topic = _CHINESE_TOPIC.match(task.text) if is_chinese else None
     for hit in hits:

@@ -6,13 +6,12 @@ for the rest is used only if every word of it comes from the conversation.
 
 import re
 from collections.abc import Sequence
-from contextlib import aclosing
 from typing import NamedTuple
 
 from manyhop.client.types import Turn
 from manyhop.engine.errors import ManyhopError
 from manyhop.engine.language import knows
-from manyhop.engine.models.protocols import Generation, Message
+from manyhop.engine.models.protocols import Generation, Message, complete
 from manyhop.engine.reasoning.budget import Part, fit
 from manyhop.engine.reasoning.support import CITATION_MARK
 from manyhop.engine.services import Services
@@ -233,8 +232,7 @@ async def _by_generator(
     ]
     fitted = await fit(build, parts, 64, services)
     request = Generation(prompt=fitted.prompt, max_tokens=fitted.max_tokens, stop=("\n",))
-    async with aclosing(services.generator.generate(request)) as pieces:
-        written = "".join([piece.text async for piece in pieces]).strip()
+    written = await complete(services.generator, request)
     own, new = term_set(question), term_set(written)
     said = own.union(*(term_set(f"{each.question} {each.reply}") for each in known))
     # Pairs of Chinese characters change wherever a word is put in.

@@ -27,13 +27,14 @@ _SEVERAL = re.compile(
     r" or |^(?:the |our )?(?:\w+ )?(?:board|committee|panel|team|trustees|partners)$", re.IGNORECASE
 )
 _CODE = re.compile(r"(?:[A-Za-z]+ )?(?=[A-Z-]*\d)[A-Z\d-]{2,10}")
+_KEY = re.compile(r"[A-Z\d-]{2,10}")
 _DESCRIBED = re.compile(
     r"(?i:the|our|its|their|an?) (?:\S+ )*?[a-z]{4,}(?:$| (?:of|in|for|at|on|that|which|who) )"
 )
 _KIND = re.compile(r"\b[Ww](?:hich|hat) (?:of (?:our|the) )?(?!is|was|are|were|do|did)([a-z]+)")
 _WHICH = re.compile(r"^which\b(?!.*\bor\b)", re.IGNORECASE)
 _QUALIFIER = r"(?: (?:of|in|on|at|for|that|which|who)(?: [\w-]+){1,5}(?=[.,;:]|$))?"
-_EXTREME = re.compile(r"\b\w{3,}est\b")
+_EXTREME = re.compile(r"\b(?:\w{3,}est|most \w+)\b")
 _CONFIDENT = 0.3
 
 
@@ -102,8 +103,12 @@ async def _by_look_up(
         step=Step(id=task.step.id, kind="lookup", text=text, expects=task.step.expects),
     )
     answer = await run_table(further, services) if _EXTREME.search(subject) else Finding()
-    if answer.confidence < _CONFIDENT:
+    if answer.confidence < _CONFIDENT or len(answer.items) > 1:
         answer = await look_up(further, services)
+    # The code of one thing does not name another: it is where that is, or what befell it.
+    is_word = task.step.expects != "person" and " " not in subject
+    if is_word and _KEY.fullmatch(answer.value or ""):
+        return None
     if answer.value and _is_unnamed(answer.value, task):
         answer = await _by_alias(answer, further, services) or answer
     if not answer.value or _is_unnamed(answer.value, task) or answer.confidence < _CONFIDENT:
@@ -124,7 +129,7 @@ async def _by_alias(finding: Finding, task: Task, services: Services) -> Finding
     (names,) = await services.retriever.names([value], task.scope)
     for name in names:
         outside = term_set(value[: name.start] + " " + value[name.end :])
-        full = [alias for alias in name.aliases if alias.kind == "name"]
+        full = [a for a in name.aliases if a.kind == "name" and not _KEY.fullmatch(a.text)]
         if name.kind in ("name", "title") or outside or not full:
             continue
         # A role that several people hold names none of them; nor does the question's own name.

@@ -15,7 +15,8 @@ from manyhop.engine.services import Services
 
 _EACH = r"(?:per|for (?:each|every)|to (?:each|every)|each|every)"
 _UNIT = (
-    r"(?:(?:full|whole|complete|extra|working|cubic|square|[a-z]+ed) )?"
+    r"(?:(?:[a-z]+ ){1,2}(?=(?:minute|hour|day|night|week)\b)"
+    r"|(?:full|whole|complete|extra|lost|cubic|square|[a-z]+ed) )?"
     r"(?P<unit>(?!(?:of|and|was|for|the|\w\w+ed)\b)[a-z][a-z-]+)"
 )
 _AFTER = re.compile(rf"(?:(?: [a-z]+)? {_EACH} | an? | ?/ ?){_UNIT}| (?:each|apiece)\b")
@@ -28,7 +29,9 @@ _ASKS_FOR_TOTAL = re.compile(
     re.IGNORECASE,
 )
 _ASKS_FOR_RATE = re.compile(r"\b(?:per|each|rate|price|limit|cap|maximum|most|can)\b", re.I)
-_HAS_ALLOWANCE = re.compile(r"\b(?:beyond|after the first|in excess of|over and above)\b", re.I)
+_HAS_ALLOWANCE = re.compile(
+    r"\b(?:beyond|past that|after the first|in excess of|over and above)\b", re.I
+)
 
 
 class Rate(NamedTuple):

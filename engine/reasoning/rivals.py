@@ -17,9 +17,10 @@ from manyhop.engine.reasoning.types import AnswerType
 from manyhop.engine.reasoning.values import parse_date, parse_quantity
 from manyhop.engine.retrieval.ranking import Ranked, Ranking, in_terms_of
 from manyhop.engine.services import Services
-from manyhop.engine.verification.entities import aboutness, namesakes, proper_names
+from manyhop.engine.verification.entities import aboutness, namesakes, proper_names, term_set
 from manyhop.engine.verification.signals import coverage
 
+_LEANS = re.compile(r"^(?:It|Its|They|This|That|He|She|His|Her)\b| (?:there|his|her|its) ")
 _READ = 2
 _SEARCHED = 8
 _LEAST_LIKENESS = 0.45
@@ -49,9 +50,9 @@ async def rival_excerpts(
             best.excerpt.query, nearest_first(best), f"{hit.passage.text} ; {hit.passage.context}"
         )
     ]
-    if twins:
+    if any(twin.hits[0].passage.document_id != best.passage.document_id for twin in twins):
         return twins[:_READ]
-    said = " ".join(best.sentence.replace(best.value, " ").split()[:40])
+    said = best.header or " ".join(best.sentence.replace(best.value, " ").split()[:40])
     passages, rarity = [hit.passage for hit in ranking.hits], ranking.found.rarity
     if is_typed:
         found = await services.retriever.search(f"{question} {said}", scope, _SEARCHED)
@@ -66,7 +67,7 @@ async def rival_excerpts(
         query, aliases = in_terms_of(question, ranking.found.names, passage.in_context)
         is_near = passage in near
         for piece in _pieces(passage):
-            if not _has_other_value(piece.text, best.value, expects):
+            if not _has_other_value(piece.text, best.value, expects) or _lacks_column(piece, best):
                 continue
             likeness = coverage(query, f"{passage.title} {piece.text}", rarity)
             if is_typed:
@@ -77,17 +78,25 @@ async def rival_excerpts(
             if likeness >= _LEAST_LIKENESS and not aboutness(query, read.in_context).wrong_entity:
                 scored.append((likeness, Ranked(read, query, aliases, best.hit.logit - 1)))
     hits = dict.fromkeys(hit for _, hit in sorted(scored, key=lambda pair: -pair[0]))
-    return [Excerpt((hit,), hit.query) for hit in hits][: _READ if is_typed else 1]
+    return twins[:_READ] + [Excerpt((hit,), hit.query) for hit in hits][: _READ if is_typed else 1]
+
+
+def _lacks_column(row: Passage, best: Proposal) -> bool:
+    """A thing has rows in many tables, and few of them hold the same fact."""
+    if not row.cells or not best.header:
+        return False
+    return not any(term_set(header) & term_set(best.header) for header, _ in row.cells)
 
 
 def _pieces(passage: Passage) -> Iterator[Passage]:
-    """Each sentence; with the one before it, if it opens with a pronoun."""
+    """Each sentence; with the one before it, if that may be what names its subject."""
     spans = () if passage.cells else sentence_spans(passage.text)
     if len(spans) < 2:
         yield passage
         return
     for n, (start, end) in enumerate(spans):
-        leans = n and re.match(r"(?:It|Its|They|This|That|He|She|His|Her)\b", passage.text[start:])
+        sentence = passage.text[start:end]
+        leans = n and (_LEANS.search(sentence) or REPLACES.search(sentence))
         start = spans[n - 1][0] if leans else start
         yield passage.model_copy(update={"text": passage.text[start:end]})
 

@@ -7,7 +7,7 @@ from manyhop.engine.reasoning.synthesis import explain
 from manyhop.engine.reasoning.types import ErrorType, Finding, Remedy, Step, Task
 from manyhop.engine.services import Services
 from manyhop.engine.settings import Settings
-from manyhop.engine.tables.step import computed_over_table
+from manyhop.engine.tables.step import RANKS, computed_over_table
 
 _REMEDIES: dict[ErrorType, tuple[Remedy, ...]] = {
     "retrieval": ("rewrite", "replan"),
@@ -25,7 +25,7 @@ async def run_step(task: Task, services: Services) -> Finding:
         case "explain":
             return await explain(task, services)
         # The direct branch does this for a question that needs no hop.
-        case "lookup" if task.inputs and task.step.expects != "list":
+        case "lookup" if task.step.expects != "list" and (task.inputs or RANKS.search(task.text)):
             computed = None if task.remedy else await computed_over_table(task, services)
             return computed or await look_up(task, services)
         case _:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from manyhop.engine.reasoning.sameness import same_value
-from manyhop.engine.reasoning.types import DIRECT, Finding, Outcome, Solved, Step
+from manyhop.engine.reasoning.types import DIRECT, AnswerType, Finding, Outcome, Rival, Solved, Step
 from manyhop.engine.verification.answer_types import asked_type, type_fit
 from manyhop.engine.verification.entities import term_set
 from manyhop.engine.verification.signals import coverage
@@ -25,7 +25,16 @@ _WEIGHT = {
 # For a chain of two, beside which the direct branch counts most.
 _DECISIVE = 0.75
 _CREDIBLE = 0.4
+_SURE = 0.7
+"""A plan this confident is right far more often than a pair of passages that disagrees."""
 _GUESS = 0.6
+HINT = 0.12
+"""A step that is less confident has found nothing to go on."""
+_ASKS_FOR_NAME = re.compile(
+    r"who\b|which (?!.*\b(?:year|date|day|month|time|number|extension|floor|century|decade)s?\b)"
+    r".*\b(?:more|less|most|least|\w+e(?:r|st))\b",
+    re.IGNORECASE,
+)
 
 
 class Choice(NamedTuple):
@@ -61,6 +70,10 @@ def _at(choice: Choice, confidence: float) -> Choice:
     return choice._replace(finding=choice.finding.model_copy(update={"confidence": confidence}))
 
 
+def _at_most(choice: Choice, confidence: float) -> Choice:
+    return _at(choice, min(choice.finding.confidence, confidence))
+
+
 def _weighed(finding: Finding, weight: float, steps: tuple[Solved, ...]) -> Choice:
     return _at(Choice(finding, steps), min(weight * finding.confidence, 0.99))
 
@@ -74,12 +87,17 @@ def _planned(outcome: Outcome) -> list[Choice]:
         plan = " ".join(solved.step.text for solved in steps)
         # A plan that leaves out much of the question answers another one.
         weight = min(0.25 + coverage(outcome.question, plan, {}), 1)
-        if expects == "yesno" != goal.expects:
+        if expects == "yesno" != goal.expects or _is_mistyped(goal, outcome.question):
             weight *= 0.3
     return [
         _weighed(finding, weight * (0.3 if _echoes(finding, goal, outcome) else 1), steps)
         for finding in _answers(steps)
     ]
+
+
+def _is_mistyped(goal: Step, question: str) -> bool:
+    """The plan ends in a figure, although the question asks which or who."""
+    return goal.expects in ("number", "date") and bool(_ASKS_FOR_NAME.match(question))
 
 
 def _echoes(finding: Finding, goal: Step, outcome: Outcome) -> bool:
@@ -97,11 +115,35 @@ def _echoes(finding: Finding, goal: Step, outcome: Outcome) -> bool:
 def _direct(outcome: Outcome) -> list[Choice]:
     """The direct branch's answers, less those that the plan shows to be beside the point."""
     direct, plan = lineage(outcome, DIRECT), lineage(outcome, outcome.goal)
+    goal = plan[-1].step if plan else None
+    if goal and _is_astray(goal, plan, outcome.question):
+        plan = ()
     choices = (
         _weighed(finding, 1 if _is_from_table(finding) else _fit(finding.value or "", plan), direct)
         for finding in _answers(direct)
     )
-    return [choice for choice in choices if choice.finding.confidence]
+    return [c for c in choices if c.finding.confidence and not _was_named(c.finding, plan)]
+
+
+def _is_astray(goal: Step, plan: tuple[Solved, ...], question: str) -> bool:
+    """The plan says nothing of the answer: it is of the wrong kind, or a sum that never began."""
+    if goal.kind == "lookup":
+        return _is_mistyped(goal, question)
+    found = (s.finding.confidence for s in plan[:-1] if s.finding)
+    return goal.operator == "calc" and max(found, default=0) < HINT
+
+
+def _was_named(finding: Finding, plan: tuple[Solved, ...]) -> bool:
+    """The plan read the same words, "the driver of U48", and went on to find the name."""
+    last = plan[-1].finding if plan else None
+    if not last or len(last.supports) < 2 or last.confidence < _CREDIBLE or not finding.value:
+        return False
+    is_same = same_value(finding.value, last.value or "", "name")
+    return (
+        not is_same
+        and finding.value in last.supports[0].quote
+        and finding.supports[-1:] == last.supports[:1]
+    )
 
 
 def _is_from_table(finding: Finding) -> bool:
@@ -133,6 +175,14 @@ def _fit(value: str, plan: tuple[Solved, ...]) -> float:
     return _WEIGHT[{1: "simple", 2: "chain"}.get(len(plan), "long chain")] * fit
 
 
+def _is_rival(finding: Finding, rival: Rival, expects: AnswerType) -> bool:
+    """By its value, or by its quote if a role there has since been replaced by a name."""
+    is_renamed = len(finding.supports) > 1 and rival.support in finding.supports
+    return same_value(finding.value or "", rival.value, expects) or (
+        is_renamed and rival.relation == "superseded"
+    )
+
+
 def vote(outcome: Outcome) -> Choice | None:
     """The better supported answer. Branches that agree add to each other's confidence."""
     planned, direct = _planned(outcome), _direct(outcome)
@@ -150,20 +200,19 @@ def vote(outcome: Outcome) -> Choice | None:
     def current(choices: list[Choice], others: list[Choice]) -> list[Choice]:
         """Less what the other branch has found to be superseded, or reports as in conflict."""
         noted = [
-            r.value
-            for o in others[:1]
-            for r in o.finding.rivals
-            if r.relation != "weaker" or r.about
+            r for o in others[:1] for r in o.finding.rivals if r.relation != "weaker" or r.about
         ]
         kept = [
             choice
             for choice in choices
-            if not any(same_value(choice.finding.value or "", value, expects) for value in noted)
+            if not any(_is_rival(choice.finding, rival, expects) for rival in noted)
         ]
         return kept if others and others[0].finding.confidence >= _CREDIBLE else choices
 
     direct = current(direct, planned)
     planned = current(planned, direct)
+    if planned and (sure := planned[0].finding.confidence) >= _SURE:
+        direct = [c if _is_from_table(c.finding) else _at_most(c, 0.95 * sure) for c in direct]
     choices = [backed(c, direct) for c in planned] + [backed(c, planned) for c in direct]
     best = max(choices, key=lambda choice: choice.finding.confidence, default=None)
     if not (best and planned and agree(best, planned[0])) or _is_from_table(best.finding):

@@ -19,13 +19,14 @@ _ASKS_FOR_MONEY = re.compile(
     r"\b(?:cost|price|fee|spen[dt]|owe[ds]?)\b",
     re.IGNORECASE,
 )
+_WH = r"\b(?:whos?|whom|what|which|when|where|how)\b"
 _MONEY = re.compile(r"[$£€¥₹]")
 _ASKS: dict[AnswerType, str] = {
     "number": r"\bhow (?:many|much|long|old|often|far|big|large|tall|high)\b|多少",
     "date": r"^when\b|\b(?:what|which) (?:year|date|day|month)\b|\bwhen\W*$|哪一?年|什么时候",
     "yesno": r"^(?:is|are|am|was|were|do|does|did|has|have|had|can|could|will|would|should|must)\b"
     r"(?!.*\b(?:or|what)\b)",
-    "person": r"^whom?\b|\bwhom?\W*$|谁",
+    "person": r"^(?:whos|whom?)\b|\bwhom?\W*$|谁",
     "place": r"^where\b|\bwhere\W*$|哪里",
 }
 
@@ -34,6 +35,8 @@ def asked_type(question: str) -> AnswerType:
     """The type that the question's own words give away, for a step that no planner typed."""
     # A sentence that only sets the scene may come first.
     question = re.sub(r"^.*[a-z\d]{2}[.!] (?=(?i:wh|how|is|are|can|do))", "", question)
+    # So may a clause, if it asks nothing itself.
+    question = re.sub(rf"(?i)^(?:(?!{_WH}).)*?(?:, | [-–] )(?={_WH}(?!.*{_WH}))", "", question)
     return next(
         (expects for expects, pattern in _ASKS.items() if re.search(pattern, question, re.I)),
         "text",

@@ -134,3 +134,13 @@ def test_any_reply_gives_a_sound_graph_or_a_plan_error_however_it_is_split(text,
 def test_a_sound_plan_passes_unchanged(question, lines):
     route = "complex" if len(lines) > 1 else "simple"
     assert read(question, "\n".join([route, *lines])).lines == lines
+
+
+def test_a_last_step_that_only_asks_for_the_name_is_dropped():
+    reader = read("who's our chair, name pls", "complex\nperson Who is our chair?\nname Who is #1?")
+    assert (reader.route, len(reader.steps)) == ("simple", 1)
+
+
+def test_a_factor_that_the_question_never_gave_is_turned_down():
+    with pytest.raises(PlanError, match="does not give the number 2026"):
+        read("Deposit for the hall?", "complex\nnumber What is the deposit?\ncalc #1 * 2026")

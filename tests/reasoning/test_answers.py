@@ -39,6 +39,8 @@ DOCUMENTS = {
     "vans.md": "# Vans\n\n| Van | Name | Usual depot |\n|---|---|---|\n"
     "| V11 | Blue Heron | Kelby |\n| V12 | Red Kite | Orsham |\n| V13 | Grey Owl | Tilney |",
     "drivers.md": "# Drivers\n\n| Van | Driver |\n|---|---|\n| V11 | Pia Lund |\n| V12 | Omar Sy |",
+    "team.md": "# Team\n\n| Name | Post | Answers to |\n|---|---|---|\n"
+    "| Mira Quist | Head of Technical | Board |\n| Ivo Lark | Crop Adviser | MQ |",
     "stores.md": "# Store news\n\nShop 4 won the window display prize.",
     "regions.md": "# Regional sales\n\n" + table("North", 100) + table("South", 5000),
     "orders.csv": "order,customer,status\n"
@@ -203,3 +205,7 @@ async def test_a_rate_is_multiplied_only_where_a_total_is_asked_for(engine):
 
 async def test_a_code_leads_to_the_column_that_was_asked_for(engine):
     assert (await ask(engine, "Which depot does Omar Sy's van use?")).answer == "Orsham"
+
+
+async def test_a_boss_is_found_under_another_wording_and_by_initials(engine):
+    assert (await ask(engine, "Who is the line manager of Ivo Lark?")).answer == "Mira Quist"

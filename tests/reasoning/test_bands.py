@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from manyhop.engine.reasoning.bands import bands
+from manyhop.engine.documents.types import Passage
+from manyhop.engine.reasoning.bands import bands, is_row_of_scale
 from manyhop.engine.reasoning.values import parse_quantity
 
 
@@ -38,3 +39,13 @@ def test_exactly_one_band_of_a_whole_scale_holds_an_amount(hundreds, amount):
     middle = [f"£{low + 1:,} to £{high:,}" for low, high in pairwise(limits)]
     scale = "; ".join([f"up to £{limits[0]:,}", *middle, f"over £{limits[-1]:,}"])
     assert len(holding(scale, f"£{amount}")) == 1
+
+
+def test_only_a_row_with_a_band_of_the_questions_kind_belongs_to_a_scale():
+    def row(value):
+        place = dict.fromkeys(("id", "document_id", "source", "location", "title"), "a")
+        return Passage(**place, text=f"Value {value}: the Approver is FD.", cells=(("V", value),))
+
+    assert is_row_of_scale("Who approves £60?", row("£25 to £100"))
+    assert not is_row_of_scale("Who approves £60?", row("2 to 5 days"))
+    assert not is_row_of_scale("Who approves orders?", row("£25 to £100"))

@@ -5,7 +5,9 @@ from manyhop.engine.reasoning.vote import moot, vote
 
 CHAIN = "person Who directed Glass Harbor?\nplace Where was #1 born?"
 COMPARISON = "date When was [Alder|Birch] built?\nearliest #1"
+SUM = "number What does a blast cost?\ncalc #1 * 3"
 QUESTIONS = {
+    SUM: "What do three whistle blasts mean?",
     CHAIN: "Where was the person who directed Glass Harbor born?",
     COMPARISON: "Which was built first, Alder or Birch?",
 }
@@ -59,3 +61,12 @@ def test_the_direct_branch_cannot_bring_back_a_superseded_value():
 def test_the_direct_branch_is_moot_only_beside_a_sure_plan():
     assert DIRECT in moot(outcome(CHAIN, [("Ines", 0.95), ("Brno", 0.95)], None))
     assert not moot(outcome(CHAIN, [("Ines", 0.95), ("Brno", 0.45)], None))
+
+
+def test_a_sure_plan_is_not_outvoted():
+    assert chosen(CHAIN, [("Ines", 0.9), ("Brno", 0.72)], ("Prague", 0.99)).value == "Brno"
+
+
+def test_a_sum_that_never_began_does_not_hold_back_the_direct_answer():
+    failed = [("Three", 0.03), (None, 0)]
+    assert chosen(SUM, failed, ("a rescue", 0.9)).value == "a rescue"

@@ -10,7 +10,7 @@ from typing import get_args
 from rapidfuzz import fuzz
 
 from manyhop.engine.reasoning.planning.grammar import PlanError, PlanParser, Route
-from manyhop.engine.reasoning.planning.mending import MONTH, mended
+from manyhop.engine.reasoning.planning.mending import MONTH, mended, only_asks_for_name
 from manyhop.engine.reasoning.types import Step
 from manyhop.engine.verification.entities import codes, proper_names, term_set
 
@@ -21,9 +21,9 @@ _COMPARISONS = (
 )  # fmt: skip
 _NUMBER = re.compile(r"(?<![#\d.])\d+(?:\.\d+)?")
 _NUMBER_WORD = re.compile(
-    r"\b(?:tw[ioe]|double|both|pair|couple|hal[fv]|return|round|thr[ie]|thir|triple|quarter|fo[ur]"
-    r"|fi[vf]|six|seven|eight|nine|ten|eleven|dozen|hundred|thousand|million|week|decade|average)"
-    r"|\d(?:k|m|bn|%)|\d ?per ?cent|[^\x00-\u2fff]",
+    r"\b(?:tw[ioe]|double|both|pair|couple|hal[fv]|return|round.trip|thre|thir|triple|quarter"
+    r"|fo(?:ur|rt)|fi[vf]|six|seven|eight|nine|ten\b|eleven|dozen|hundred|thousand|million|week"
+    r"|decade|average)|\d(?:k|m|bn|%)|\d ?per ?cent|[^\x00-\u2fff]",
     re.IGNORECASE,
 )
 # A constant that the question does not give, and the words that call for it.
@@ -73,6 +73,8 @@ class PlanReader:
         self.feed("\n")
         if not self.steps:
             raise PlanError("the plan has no steps")
+        if len(self.lines) > 1 and only_asks_for_name(self.lines[-1], self.lines[:-1]):
+            self._drop_last_line()
         if self.route == "complex" and len(self.steps) < 2:
             raise PlanError("a complex plan stops after one step")
         self._join_loose_ends()
@@ -100,6 +102,12 @@ class PlanReader:
             if step.operator in _COMPARISONS and is_single:
                 raise PlanError(f"line {len(self.lines) + 1} compares one value with nothing")
         self.lines.append(line)
+
+    def _drop_last_line(self) -> None:
+        self._parser, self.lines = PlanParser(), self.lines[:-1]
+        for line in self.lines:
+            self._parser.feed(line)
+        self.route = "simple" if len(self.steps) == 1 else self.route
 
     def _check_runaway(self, line: str) -> None:
         loop = _LOOP.search(line[-200:])

@@ -18,6 +18,9 @@ _NAME = re.compile(rf"{_NAME_WORD}(?:(?:-|\.? ){_NAME_WORD})*")
 _NEAR = 72
 MONTH = re.compile(MONTH_NAME, re.IGNORECASE)
 
+_FOR_NAME = re.compile(
+    r"(?:Who is|What(?: is|'s) the (?:full )?name of) #\d\??|What(?: is|'s) #\d's (?:full )?name\??"
+)
 _PERSON = re.compile(r"\b(?:he|she|him|his|her)\b")
 _THING = re.compile(r"(?:(?<=is )|(?<=was )|(?<=are )|(?<=were ))(?:it|they)\b(?=(?: \w+ed)?\W*$)")
 
@@ -59,6 +62,12 @@ def mended(line: str, earlier: Sequence[str], question: str) -> str:
     if word == "explain" and question.isascii() and not _OPEN_ENDED.search(question):
         word = "text"
     return f"{word} {_referenced(snapped(text, question), earlier)}"
+
+
+def only_asks_for_name(line: str, earlier: Sequence[str]) -> bool:
+    """A last step for "name, please". The step before it gives a name already."""
+    match = _FOR_NAME.fullmatch(line.partition(" ")[2])
+    return bool(match and f"#{len(earlier)}" in line and re.match(r"person |\w+ Who ", earlier[-1]))
 
 
 def snapped(text: str, question: str) -> str:
@@ -106,8 +115,11 @@ def _nearest(copy: str, question: str, text: str) -> str | None:
     if best is None:
         return None
     if best.islower():
-        # From a question in lower case, one changed letter is a typo that the planner mended.
-        return copy if OSA.distance(fold(copy), fold(best)) <= 1 else escaped(_cased(best, copy))
+        # One changed letter may be a typo that the planner mended. Rare names tend to lose one.
+        typed, mend = fold(best), fold(copy)
+        is_kept = len(mend) > len(typed) or sorted(mend) == sorted(typed) or not copy.istitle()
+        is_mended = OSA.distance(mend, typed) <= (is_kept or " " in copy)
+        return copy if is_mended else escaped(_cased(best, copy))
     return escaped(best) + ")" * (best.count("(") - best.count(")"))
 
 
