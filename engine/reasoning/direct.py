@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from manyhop.engine.language import knows
 from manyhop.engine.reasoning.bands import search_in_bands
 from manyhop.engine.reasoning.findings import documents_of, finding_from
+from manyhop.engine.reasoning.joins import joined_rows
 from manyhop.engine.reasoning.lookup import look_up, look_up_once
 from manyhop.engine.reasoning.naming import named
 from manyhop.engine.reasoning.reading import Excerpt, read_until_sure
@@ -70,11 +71,20 @@ async def linked_pairs(task: Task, ranking: Ranking, services: Services) -> list
     unscored = sorted(promise, key=lambda passage: -promise[passage])[:_LINKS_RERANKED]
     hits |= {h.passage.id: h for h in await rerank(task.text, found.names, unscored, services)}
 
+    passages = [hit.passage for hit in hits.values()]
+    asked = {text for name in found.names for text in (name.text, *(a.text for a in name.aliases))}
+    joins = {passage.id: joined_rows(passage, passages, asked) for passage in passages}
     pairs: dict[frozenset[str], tuple[float, Excerpt]] = {}
     for seed, linked in zip(seeds, links, strict=True):
         strengths = {passage.id: 1 / (1 + n) for n, passage in enumerate(linked)}
         for other in hits.values():
-            if other is seed or (other.passage.id not in strengths and other not in readable[:5]):
+            one, two = seed.passage.id, other.passage.id
+            is_joined = joins[one].get(two) or joins[two].get(one)
+            if is_joined:
+                strengths[two] = 1.0
+            elif two in joins[one] or one in joins[two]:
+                continue
+            if other is seed or (two not in strengths and other not in readable[:5]):
                 continue
             link = _link(seed, other, strengths.get(other.passage.id))
             text = f"{seed.passage.in_context} {other.passage.in_context}"

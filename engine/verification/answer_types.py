@@ -26,7 +26,7 @@ _ASKS: dict[AnswerType, str] = {
     "date": r"^when\b|\b(?:what|which) (?:year|date|day|month)\b|\bwhen\W*$|哪一?年|什么时候",
     "yesno": r"^(?:is|are|am|was|were|do|does|did|has|have|had|can|could|will|would|should|must)\b"
     r"(?!.*\b(?:or|what)\b)",
-    "person": r"^(?:whos|whom?)\b|\bwhom?\W*$|谁",
+    "person": r"^(?:whos|whom?|(?:which|name(?: of)? the) person)\b|\bwhom?\W*$|谁",
     "place": r"^where\b|\bwhere\W*$|哪里",
 }
 

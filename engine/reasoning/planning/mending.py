@@ -117,7 +117,7 @@ def _nearest(copy: str, question: str, text: str) -> str | None:
     if best.islower():
         # One changed letter may be a typo that the planner mended. Rare names tend to lose one.
         typed, mend = fold(best), fold(copy)
-        is_kept = len(mend) > len(typed) or sorted(mend) == sorted(typed) or not copy.istitle()
+        is_kept = len(mend) > len(typed) or sorted(mend) == sorted(typed) or copy.islower()
         is_mended = OSA.distance(mend, typed) <= (is_kept or " " in copy)
         return copy if is_mended else escaped(_cased(best, copy))
     return escaped(best) + ")" * (best.count("(") - best.count(")"))

@@ -71,7 +71,8 @@ def _people(cells: Cells) -> Iterator[Entry]:
     holders = holders or [value for _, value in cells[:2] if is_person(value)]
     for header, value in cells:
         certain = not re.search("title", header, re.I) or HAS_JOB.search(value)
-        if _ROLE_HEADER.search(header) and certain and _is_label(value):
+        is_held = header == cells[0][0] and any(h.casefold() == "holder" for h, _ in cells[1:2])
+        if (_ROLE_HEADER.search(header) or is_held) and certain and _is_label(value):
             holders = [holder for holder in holders if holder != value]
             yield from (Entry(value, "role", holder) for holder in holders[:1])
     for header, value in cells:
