@@ -20,6 +20,7 @@ from manyhop.engine.tables.loading import by_overlap, load
 from manyhop.engine.tables.query import Query
 from manyhop.engine.tables.reading import DOUBTFUL, Doubt, Hint, Reading
 from manyhop.engine.tables.values import respelt
+from manyhop.engine.tables.words import stem
 
 _CERTAIN, _UNNAMED = 0.95, 0.6
 _SURE = 0.8
@@ -29,6 +30,9 @@ _AGGREGATES = re.compile(
     r"\b(?:how m(?:any|uch)|number of|count|total|sum|average|mean|median|most|least|m(?:ax|in)imum"
     r"|top|list|\w{3,}est)\b|多少|几|总|合计|平均|最|比例|占比",
     re.IGNORECASE,
+)
+_NAMES_FILE = re.compile(
+    r"\b(?:in|on|to|from) the (?:[\w-]+ ){0,3}(?:log|sheet|spreadsheet|export|ledger|csv)\b", re.I
 )
 RANKS = re.compile(
     r"^(?:which|who|what \w+ (?:has|had|is|was))\b(?!.* or ).*\b(?:most|least|the \w{3,}est)\b",
@@ -103,8 +107,17 @@ class _Attempt:
         return all(doubt.confidence for doubt in self.doubts)
 
 
+def _hyphens_closed(text: str, frame: Frame) -> str:
+    """A file's name has "callouts" for what people type as "call-outs"."""
+
+    def closed(word: re.Match[str]) -> str:
+        return word[1] + word[2] if stem(word[1] + word[2]) in frame.title_keys else word[0]
+
+    return re.sub(r"\b([A-Za-z]+)-([a-z]+)\b", closed, text)
+
+
 def _attempt(text: str, frame: Frame, hints: Mapping[str, Hint]) -> _Attempt:
-    attempt = _Attempt(*interpret(text, frame, hints))
+    attempt = _Attempt(*interpret(_hyphens_closed(text, frame), frame, hints))
     if (mended := respelt(attempt.reading)) != attempt.reading.text:
         changed = ", ".join(w for w in attempt.reading.text.split() if w not in mended.split())
         attempt = _Attempt(*interpret(mended, frame, hints))
@@ -231,4 +244,6 @@ async def computed_over_table(task: Task, services: Services) -> Finding | None:
     if not likely_tables(task.text, catalog) and not (catalog.tables and RANKS.search(task.text)):
         return None
     finding = await run_table(task, services)
-    return finding if finding.confidence >= _SURE else None
+    # Where the question names the file, no reading of a few of its rows can do better.
+    is_named = _NAMES_FILE.search(task.text) and finding.warnings + finding.supports
+    return finding if finding.confidence >= _SURE or is_named else None

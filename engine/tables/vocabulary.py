@@ -8,7 +8,8 @@ def _set(text: str) -> frozenset[str]:
 
 
 FUNCTION_WORDS = _set(
-    """# $ % a about according across all also altogether am among an and any are as at back be
+    """# $ % a about according across against
+    all also altogether am among an and any are as at back be
     because
     been being both but by can combined could currently did do does down due during each either
     ever every far for from had has have having he her here his how i if in into is it its just
@@ -21,7 +22,8 @@ FUNCTION_WORDS = _set(
 LIGHT_WORDS = _set(
     """aboard account accumulate achieve add affect appear arise arrive assign attribute base
     begin belong blame book bring buy calculate carry cause charge class classify clock collect
-    come compute consume contain cost count cover create data dataset deal do earn employ
+    come compute consume contain cost count cover create data dataset deal diary do earn
+    employ journal ledger
     encounter enter entire entry exist experience export face fall figure file find generate get
     give go handle happen hit hold impact include incur individual involve issue item keep know
     label level line list live locate log look lose make manage mark measure need note number
@@ -94,6 +96,7 @@ SYNONYMS = (
     "distance far farthest furthest km kilometres kilometers miles mileage long longest shortest",
     "age old older oldest young younger youngest",
     "late delay overdue",
+    "closed shut",
     "ticket case request",
     "job task work",
     "vehicle car van truck lorry",

@@ -209,3 +209,9 @@ async def test_a_code_leads_to_the_column_that_was_asked_for(engine):
 
 async def test_a_boss_is_found_under_another_wording_and_by_initials(engine):
     assert (await ask(engine, "Who is the line manager of Ivo Lark?")).answer == "Mira Quist"
+
+
+async def test_a_total_that_the_named_file_cannot_give_is_not_read_from_one_row(engine):
+    answer = await ask(engine, "How many orders in the orders sheet were gift wrapped?")
+    assert (answer.status, answer.answer) == ("not_found", None)
+    assert "nothing in the table stands for" in answer.explanation
