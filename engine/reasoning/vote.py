@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from manyhop.engine.reasoning.sameness import same_value
 from manyhop.engine.reasoning.types import DIRECT, AnswerType, Finding, Outcome, Rival, Solved, Step
-from manyhop.engine.verification.answer_types import asked_type, type_fit
+from manyhop.engine.verification.answer_types import NAMED, asked_type, type_fit
 from manyhop.engine.verification.entities import term_set
 from manyhop.engine.verification.signals import coverage
 
@@ -28,6 +28,7 @@ _CREDIBLE = 0.4
 _SURE = 0.7
 """A plan this confident is right far more often than a pair of passages that disagrees."""
 _GUESS = 0.6
+_DESCRIBES = re.compile(r"(?:[Tt]he|[Oo]ur)(?: [a-z]+)+")
 HINT = 0.12
 """A step that is less confident has found nothing to go on."""
 _ASKS_FOR_NAME = re.compile(
@@ -89,6 +90,9 @@ def _planned(outcome: Outcome) -> list[Choice]:
         weight = min(0.25 + coverage(outcome.question, plan, {}), 1)
         if expects == "yesno" != goal.expects or _is_mistyped(goal, outcome.question):
             weight *= 0.3
+        value = steps[-1].finding.value if steps[-1].finding else None
+        if goal.expects in NAMED and _DESCRIBES.fullmatch(value or ""):
+            weight *= 0.75
     return [
         _weighed(finding, weight * (0.3 if _echoes(finding, goal, outcome) else 1), steps)
         for finding in _answers(steps)

@@ -101,7 +101,7 @@ class DocumentStore:
                 documents.c.changed > since,
                 (documents.c.segment + "").in_(own),
             )
-            return manifest, [Slot(*row) for row in connection.execute(select)]
+            return manifest, [Slot(*row) for row in connection.execute(select).all()]
 
     def documents(self, collection: str, ids: Iterable[str]) -> dict[str, Row]:
         with self._database.connect() as connection:

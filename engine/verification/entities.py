@@ -8,7 +8,7 @@ from rapidfuzz.distance import OSA
 
 from manyhop.engine.retrieval.terms import terms
 
-_WORD = r"(?<![A-Za-z\d])[A-ZÀ-ÞĀ-Ž][\w'’&-]*(?:\.(?=\s?[A-Z]))?"
+_WORD = r"(?<![A-Za-z\d])[A-ZÀ-ÞĀ-Ž](?:\w{0,3}\.(?=\s?[A-Z])|[\w'’&-]*)"
 _RUN = re.compile(rf"{_WORD}(?: (?:(?:of|de|von|van|the|la|le|du|da|del|of the) )?{_WORD})*")
 _CODE = re.compile(r"(?<![\w,.$£€])(?:[A-Za-z]{1,5}-?\d[\w-]*|1\d{3}|20\d\d)\b")
 _ORDINALS = ("first", "second", "third", "fourth")
