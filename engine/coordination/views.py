@@ -68,6 +68,7 @@ def outcome(state: JobState, soft: float, limit: str | None = None) -> Outcome:
         goal=state.goal,
         limit=limit,
         planning=state.planning,
+        reopened=bool(state.ready and state.ready.route),
         follow_ups=tuple(n for round in state.follow_ups for n in round),
     )
 

@@ -1,6 +1,5 @@
 """The answer, built from the steps and their quotes. No model writes any of it."""
 
-import math
 from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 
@@ -13,6 +12,8 @@ from manyhop.engine.reasoning.vote import HINT, Choice, lineage, vote
 from manyhop.engine.services import Services
 
 _EVIDENCE = 10
+_ROW_ALLOWANCE = 1.5
+"""The verifier underrates right answers from a row, whose headers are seldom the asker's words."""
 _PREMISE_HOLDS = 0.9
 _SPLIT_DENIAL = 0.4
 _COMPUTED = ("operator", "table", "tool")
@@ -85,12 +86,16 @@ def _allowance(outcome: Outcome, choice: Choice) -> float:
     step found even a hint, the documents likely lack the subject, and a weak answer is a guess.
     """
     planned = [s for s in lineage(outcome, outcome.goal) if s.step.kind == "lookup"]
+    if outcome.reopened:  # One look-up has failed already.
+        return 1.0
     if planned and all(not s.finding or s.finding.confidence < HINT for s in planned):
         return 1.0
     is_direct = choice.steps[-1].step.id == DIRECT
     steps = outcome.steps if is_direct else choice.steps
     hops = max(sum(solved.step.kind in ("lookup", "for_each") for solved in steps), 1)
-    return math.pow(hops, 1 if is_direct else 1.5)
+    quotes = (q.quote for solved in choice.steps if solved.finding for q in solved.finding.supports)
+    from_row = any(quote.startswith("|") for quote in quotes)
+    return (hops if is_direct else hops**2) * (_ROW_ALLOWANCE if from_row else 1)
 
 
 def _corrected(outcome: Outcome, support: Support, confidence: float) -> Draft:

@@ -15,7 +15,7 @@ LookUp = Callable[[Task, Services], Awaitable[Finding]]
 
 _ASKS_FOR_LABEL = re.compile(
     r"\b(?:role|post|position|title|job|code|number|id|abbreviation|acronym|reference|short for"
-    r"|kind|type|sort|occupation|profession)\b",
+    r"|stands? for|means?|kind|type|sort|occupation|profession)\b",
     re.IGNORECASE,
 )
 _ROLE = re.compile(

@@ -154,6 +154,8 @@ class Outcome(Record):
     """The limit that cut the job short, in words."""
     planning: bool = False
     """The planner is still writing, so there is no goal yet."""
+    reopened: bool = False
+    """The plan is a second one, made because the first found no answer."""
     follow_ups: tuple[int, ...] = ()
     """The steps that earlier drafts asked for."""
 
