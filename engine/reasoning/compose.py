@@ -32,7 +32,7 @@ class _Citations:
 
     def listed(self) -> tuple[Citation, ...]:
         return tuple(
-            Citation(n=n, **support.model_dump(exclude={"date"}))
+            Citation(n=n, **support.model_dump(exclude={"date", "is_row"}))
             for support, n in self._numbers.items()
         )
 
@@ -93,8 +93,7 @@ def _allowance(outcome: Outcome, choice: Choice) -> float:
     is_direct = choice.steps[-1].step.id == DIRECT
     steps = outcome.steps if is_direct else choice.steps
     hops = max(sum(solved.step.kind in ("lookup", "for_each") for solved in steps), 1)
-    quotes = (q.quote for solved in choice.steps if solved.finding for q in solved.finding.supports)
-    from_row = any(quote.startswith("|") for quote in quotes)
+    from_row = any(q.is_row for s in choice.steps if s.finding for q in s.finding.supports)
     return (hops if is_direct else hops**2) * (_ROW_ALLOWANCE if from_row else 1)
 
 

@@ -37,6 +37,7 @@ def quoting(passage: Passage, start: int = 0, end: int = 0) -> Support:
         location=passage.location,
         quote=passage.row or sentence_around(passage.text, start, end),
         date=passage.date,
+        is_row=bool(passage.cells),
     )
 
 

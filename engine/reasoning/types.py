@@ -57,6 +57,7 @@ class Support(Record):
     location: str
     quote: str
     date: datetime.date | None = None
+    is_row: bool = False
 
 
 class Item(Record):
