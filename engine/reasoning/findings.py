@@ -14,7 +14,8 @@ from manyhop.engine.verification.model import Verdict
 _RIVALS = 4
 REPLACES = re.compile(
     r"\b(?:supersed\w+|replac(?:es|ing)|amend\w+|revis\w+|withdrawn|no longer|instead of"
-    r"|in place of|with (?:immediate )?effect|effective|from (?:now|to(?:day|night|morrow))"
+    r"|in place of|(?:up|down) from the|from this (?:year|month)"
+    r"|with (?:immediate )?effect|effective|from (?:now|to(?:day|night|morrow))"
     r"|(?:as of|starting) (?:now|today|tomorrow)|overrid\w+"
     r"|(?:is|are|can|may|must) now|now (?:be|costs?|stands?|\d)\w*|becomes?|these days"
     r"|ha[sd] been .{1,20} since|new (?:limit|rate|price|date|rule)|from \d+ (?-i:[A-Z])\w+"
@@ -35,6 +36,7 @@ _ASKS_FOR_PAST = re.compile(
     r"|\bbefore(?:\W*$| (?:that|then|\d|(?-i:[A-Z])|the (?:change|rise|cut|update|new)))",
     re.IGNORECASE,
 )
+_ASKS_FOR_NOW = re.compile(r"\b(?:now(?:adays)?|current(?:ly)?|these days|latest)\b", re.IGNORECASE)
 # A rival must be this plausible by itself to replace the best answer, or to conflict with it.
 _MAY_SUPERSEDE = 0.2
 _MAY_CONFLICT = 0.7
@@ -97,7 +99,11 @@ def _same_fact(one: Verdict, other: Verdict) -> bool:
     """Two documents answer the same question, rather than one each about two things."""
     if one.proposal.passage.document_id == other.proposal.passage.document_id:
         return False
-    if any(v.proposal.lag > 0 or v.features["logic.wrong_type"] for v in (one, other)):
+    # Two passages that were read as a pair cannot both have its best span.
+    is_second_best = one.proposal.excerpt is not other.proposal.excerpt and any(
+        verdict.proposal.lag > 0 for verdict in (one, other)
+    )
+    if is_second_best or any(verdict.features["logic.wrong_type"] for verdict in (one, other)):
         return False
     amounts = [parse_quantity(verdict.proposal.value) for verdict in (one, other)]
     if len({amount.dimension for amount in amounts if amount} - {""}) > 1:
@@ -115,14 +121,17 @@ def _supersedes(newer: Verdict, older: Verdict, question: str) -> bool:
         return False
     says_so = REPLACES.search(newer.proposal.sentence)
     is_notice = _IS_NOTICE.search(new.in_context)
-    if not _same_fact(newer, older) or not (says_so or is_notice):
+    if not _same_fact(newer, older) or not (says_so or is_notice or _ASKS_FOR_NOW.search(question)):
         return False
     if new.date and old.date and new.date != old.date:
         return new.date > old.date
     cites_old = codes(old.title) & (codes(new.in_context) - codes(new.title))
     is_plain = not REPLACES.search(older.proposal.sentence)
     is_amount = newer.features["logic.typed"]
-    return bool(cites_old or (is_plain and says_so and (is_amount or is_notice)))
+    return bool(
+        (cites_old and (says_so or is_notice))
+        or (is_plain and says_so and (is_amount or is_notice))
+    )
 
 
 def _readings(one: Verdict, other: Verdict) -> tuple[str, str] | None:

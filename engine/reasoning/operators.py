@@ -11,6 +11,7 @@ from manyhop.engine.reasoning.sameness import same_value, shared_words
 from manyhop.engine.reasoning.types import REFERENCE, AnswerType, Finding, Item, Solved, Task
 from manyhop.engine.reasoning.values import Date, Quantity, in_one_unit, parse_date, parse_quantity
 from manyhop.engine.verification.answer_types import asked_type
+from manyhop.engine.verification.entities import term_set
 
 # A formula with one of these changes units by itself.
 _CONVERSION = re.compile(r"(?<![#\d.])(?:7|12|24|52|60|365|1000|3600)\b")
@@ -54,7 +55,7 @@ def _items(task: Task) -> list[Item]:
 
 
 def _distinct(task: Task) -> list[Item]:
-    """For arithmetic. Of two steps that read the same words, one takes a plausible rival."""
+    """Of two steps that read the same words, one takes a plausible rival."""
     items, findings = _items(task), [solved.finding or Finding() for solved in task.inputs]
     if len(items) != 2 or len(findings) != 2 or items[0].value != items[1].value:
         return items
@@ -73,7 +74,7 @@ def _distinct(task: Task) -> list[Item]:
 def _label(solved: Solved, task: Task) -> str | None:
     """Without a label from the planner, the words that set the step apart from its siblings."""
     if solved.step.label:
-        return re.sub(r"['’]s$", "", solved.step.label)
+        return re.sub(r"['’]s$|(?<=s)['’]$", "", solved.step.label)
     others = {w for s in task.inputs if s is not solved for w in s.step.text.rstrip("?").split()}
     words = solved.step.text.rstrip("?").split()
     own = [n for n, word in enumerate(words) if word not in others and "#" not in word]
@@ -140,8 +141,14 @@ def _listed(values: Sequence[str]) -> str:
     return " and ".join(filter(None, (", ".join(values[:-1]), *values[-1:])))
 
 
+def _quote_names_all(task: Task) -> bool:
+    """Then one figure may be that of each, as in "A and B both opened in 1990"."""
+    quotes = " ".join(s.quote for one in task.inputs if one.finding for s in one.finding.supports)
+    return all(term_set(_label(one, task) or "") <= term_set(quotes) for one in task.inputs)
+
+
 def _extreme(task: Task, *, last_date: bool, last_number: bool, word: str) -> Finding:
-    items = _items(task)
+    items = _items(task) if _quote_names_all(task) else _distinct(task)
     values = [item.value for item in items]
     keys = _keys(values, task)
     if _asks_for_age(task) and word in ("largest", "smallest"):

@@ -32,7 +32,8 @@ _DESCRIBES = re.compile(r"(?:[Tt]he|[Oo]ur)(?: [a-z]+)+")
 HINT = 0.12
 """A step that is less confident has found nothing to go on."""
 _ASKS_FOR_NAME = re.compile(
-    r"who\b|which (?!.*\b(?:year|date|day|month|time|number|extension|floor|century|decade)s?\b)"
+    r"who\b|which (?!(?:\w+ ){0,2}(?:year|date|day|month|time|number|extension"
+    r"|floor|century|decade)s?\b)"
     r".*\b(?:more|less|most|least|\w+e(?:r|st))\b",
     re.IGNORECASE,
 )
@@ -165,7 +166,8 @@ def _fit(value: str, plan: tuple[Solved, ...]) -> float:
         return 0.0
     if goal.operator in _CHOOSING:
         labels = [solved.step.label for solved in plan if solved.step.label]
-        return _WEIGHT["choice"] * any(same_value(value, label, "name") for label in labels)
+        named = sum(same_value(value, label, "name") for label in dict.fromkeys(labels))
+        return _WEIGHT["choice"] * (named > 0 and not (named > 1 and " or " in value))
     fit = math.sqrt(type_fit(value, goal.expects))
     found = [s.finding.value for s in plan[:-1] if s.finding and s.finding.value]
     is_bridge = any(same_value(value, each, "name") for each in found)

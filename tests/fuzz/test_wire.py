@@ -73,7 +73,7 @@ def test_a_documents_text_is_never_markup_in_a_chat(short, explanation, quote):
 @example([("Brno [7]", 0)])
 async def test_an_explanation_cites_exactly_the_quotes_that_are_listed(readings):
     def solved(id, value, passage):
-        fields = dict.fromkeys(Support.model_fields.keys() - {"date"}, str(passage))
+        fields = dict.fromkeys(Support.model_fields.keys() - {"date", "is_row"}, str(passage))
         finding = Finding(value=value, confidence=0.99, supports=(Support(**fields),))
         earlier = (id - 1,) * (id > 1)
         step = Step(id=id, kind="lookup", text=f"What of #{id - 1}?", depends_on=earlier)

@@ -113,3 +113,13 @@ def test_two_steps_that_read_the_same_figure_are_not_subtracted():
 )
 def test_years_are_compared_as_the_question_means_them(question, plan, answer):
     assert computed(question, plan, Finding(value="1998"), Finding(value="2021")) == answer
+
+
+@pytest.mark.parametrize(
+    ("quote", "answer"),
+    [("Ash was shut for 4 days.", None), ("Ash and Elm were shut for 4 days.", "Ash and Elm")],
+)
+def test_one_figure_read_twice_is_a_tie_only_if_it_is_said_of_both(quote, answer):
+    support = Support(document_id="d", passage_id="p", source="s", location="", quote=quote)
+    same = Finding(value="4 days", supports=(support,))
+    assert computed("?", "number How long was [Ash|Elm] shut?\nlargest #1", same, same) == answer
