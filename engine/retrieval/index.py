@@ -32,6 +32,7 @@ from manyhop.engine.settings import Settings
 from manyhop.engine.store.documents import DocumentStore, Versions
 
 _LEAST_DEPTH = 30
+_RECENT_QUERIES = 4
 _CORRECTED_WEIGHT = 0.8
 _ANSWER_KIND = re.compile(r"\b[Ww]h(?:ich|at) (company|firm|organi[sz]ation|business|person)\b")
 _KIND_WEIGHT = 0.3
@@ -72,6 +73,7 @@ class Index:
         self._shards = shards
         self._remote = not all(isinstance(shard, Shard) for shard in shards)
         self._manifests: dict[str, Manifest] = {}
+        self._recent: dict[str, Matrix] = {}
         self._schemas = lru_cache(maxsize=256)(self._read_schemas)
         for collection in self._store.collections():
             self._manifest(collection)
@@ -208,7 +210,10 @@ class Index:
         dense = self._settings.index.dense_weight and any(s.vectors for s in manifest.segments)
         if not dense or not knows(self._settings.models.embedder.languages, text):
             return None
-        vector: Matrix = (await self._embedder.embed([text], "query"))[0]
+        # A search that is widened comes straight back with the same text.
+        if (vector := self._recent.get(text)) is None:
+            vector = (await self._embedder.embed([text], "query"))[0]
+            self._recent = dict([*self._recent.items(), (text, vector)][-_RECENT_QUERIES:])
         return vector
 
     def _weights(
