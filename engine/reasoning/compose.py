@@ -60,7 +60,7 @@ async def compose(outcome: Outcome, services: Services) -> Draft:
         draft = _draft(outcome, "not_found", None, "The documents do not answer this.", citations)
         reasons = "".join(f" Note: {_own(warning).rstrip('.')}." for warning in draft.warnings)
         return draft.model_copy(update={"explanation": draft.explanation + reasons})
-    if choice.steps[-1].step.kind in ("lookup", "direct") and not choice.finding.about:
+    if choice.steps[-1].step.kind in ("lookup", "direct"):
         choice = choice._replace(finding=await totalled(choice.finding, outcome, services))
     sentences = _account(outcome, choice, citations)
     status: Status = "answered"

@@ -46,6 +46,9 @@ def rate_in(finding: Finding) -> Rate | None:
     price = parse_quantity(finding.value or "")
     if not (price and price.is_money and finding.value and finding.supports) or finding.note:
         return None
+    # A total from one of two rates would hide that the documents give two.
+    if finding.about or any(rival.relation == "conflicts" for rival in finding.rivals):
+        return None
     quote = finding.supports[-1].quote
     before, found, after = quote.partition(finding.value[slice(*price.span)])
     match = _AFTER.match(after) or _BEFORE.search(re.split(r"[;|]|\. ", before)[-1])

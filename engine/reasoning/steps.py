@@ -24,7 +24,7 @@ async def run_step(task: Task, services: Services) -> Finding:
             return run_operator(task)
         case "explain":
             return await explain(task, services)
-        # The direct branch does this for a question that needs no hop.
+        # The direct branch does this for the whole question, but not for a step of it.
         case "lookup" if task.step.expects != "list" and (task.inputs or RANKS.search(task.text)):
             computed = None if task.remedy else await computed_over_table(task, services)
             return computed or await look_up(task, services)

@@ -1,7 +1,7 @@
 import pytest
 
 from manyhop.engine.reasoning.rates import rate_in
-from manyhop.engine.reasoning.types import Finding, Support
+from manyhop.engine.reasoning.types import Finding, Rival, Support
 
 
 @pytest.mark.parametrize(
@@ -20,3 +20,10 @@ def test_a_price_for_each_unit_is_told_from_an_amount(value, quote, expected):
     support = Support(document_id="a", passage_id="a#0", source="a", location="", quote=quote)
     rate = rate_in(Finding(value=value, supports=(support,)))
     assert (rate and (rate.unit, rate.has_allowance)) == expected
+
+
+def test_a_rate_that_another_document_disputes_is_not_totalled():
+    quote = "Repairs cost £40 an hour."
+    support = Support(document_id="a", passage_id="a#0", source="a", location="", quote=quote)
+    rival = Rival(value="£55", confidence=0.4, support=support, relation="conflicts")
+    assert rate_in(Finding(value="£40", supports=(support,), rivals=(rival,))) is None

@@ -34,6 +34,7 @@ _NICKNAME_HEADER = re.compile(
     r"|简称|别名",
     re.I,
 )
+_ENDS_IN_NICKNAME = re.compile(rf",? \(?{NICKNAME}\)?$")
 _BARE_KEY_HEADER = re.compile(r"code|id|no\.?|number|#|ref|tag|mark|account|asset|key", re.I)
 """These name no kind of thing, so the next column does."""
 _THING_HEADER = re.compile(
@@ -62,7 +63,7 @@ def from_row(cells: Cells, *, is_data: bool) -> Iterator[Entry]:
     for header, value in cells[1:]:
         if _NICKNAME_HEADER.search(header) and _is_label(value):
             yield Entry(trimmed(value), "short", cells[0][1])
-        elif not is_data and (match := re.search(f",? \\(?{NICKNAME}\\)?$", value)):
+        elif not is_data and (match := _ENDS_IN_NICKNAME.search(value)):
             yield Entry(match["nickname"], "short", cells[0][1])
 
 
@@ -88,7 +89,7 @@ def _initials(person: str) -> Iterator[Entry]:
 
 def _keyed(cells: Cells, is_data: bool) -> Iterator[Entry]:
     for (header, code), (beside, name) in (cells[:2], cells[1::-1]):
-        name = re.sub(f",? \\(?{NICKNAME}\\)?$", "", name)
+        name = _ENDS_IN_NICKNAME.sub("", name)
         keyed = IS_CODE.fullmatch(code) or (_KEY_HEADER.search(header) and " " not in code)
         if not keyed or len(code) < 2 or not _is_label(name) or IS_CODE.fullmatch(name):
             continue
