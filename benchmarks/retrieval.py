@@ -2,6 +2,7 @@
 
     python -m benchmarks.retrieval build   DIR PASSAGES   # resumes; synthetic text and vectors
     python -m benchmarks.retrieval search  DIR PASSAGES   # against exact search and bare libraries
+    python -m benchmarks.retrieval load    DIR PASSAGES   # from the page cache, and from disk
     python -m benchmarks.retrieval add     DIR PASSAGES   # the cost of one more file
     python -m benchmarks.retrieval probes  VECTORS.npz    # recall on real `passages` and `queries`
     python -m benchmarks.retrieval ingest  CORPUS.jsonl   # against the bare embedder
@@ -13,6 +14,7 @@ Times are processor time, so run it on one core (`taskset -c 0`). Each command p
 import argparse
 import asyncio
 import json
+import os
 import tempfile
 import time
 from collections.abc import Awaitable, Callable
@@ -136,10 +138,9 @@ class Bare:
 async def search(folder: Path, passages: int) -> dict[str, Any]:
     settings, known = own_settings(folder / str(passages)), synthetic.queries(2 * QUERIES)
     database, embedder, scope = open_database(settings), synthetic.QueryEmbedder(known), Scope()
-    before, start = psutil.Process().memory_info().rss, cpu_s()
+    before = psutil.Process().memory_info().rss
     shard = Shard(settings, database)
     served = list(shard.catch_up("default").served.values())
-    load_s = cpu_s() - start
     if sum(one.entry.live for one in served if one.vectors) != passages:
         raise SystemExit("the index is not complete; run `build` first")
     index, bare = Index(settings, database, embedder, [shard]), Bare(served, known)
@@ -177,9 +178,40 @@ async def search(folder: Path, passages: int) -> dict[str, Any]:
         **{f"{kind}_ms": median for kind, median in medians.items()},
         "ratio_to_bare": round(medians["search"] / medians["bare"], 2),
         "ratio_to_calls": round(medians["search"] / medians["calls"], 2),
-        "load_s": round(load_s, 2),
         "memory_mb": memory >> 20,
     }
+
+
+async def load(folder: Path, passages: int) -> dict[str, Any]:
+    """Medians of five loads of a new shard. Dropping files from the page cache needs Linux."""
+    settings = own_settings(folder / str(passages))
+    database = open_database(settings)
+    files = [path for path in (settings.data / "index").rglob("*") if path.is_file()]
+
+    async def load_shard() -> None:
+        if Shard(settings, database).catch_up("default").passages < passages:
+            raise SystemExit("the index is not complete; run `build` first")
+
+    async def read_files() -> None:
+        buffer = bytearray(2**20)
+        for path in files:
+            with path.open("rb") as file:
+                while file.readinto(buffer):
+                    pass
+
+    async def from_disk(call: Callable[[], Awaitable[None]]) -> float:
+        for path in files:
+            with path.open("rb") as file:
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        return await timed(call)
+
+    await load_shard()  # The first load also imports libraries, which would flatter the growth.
+    rounds = [
+        (await from_disk(read_files), await from_disk(load_shard), await timed(load_shard))
+        for _ in range(5)
+    ]
+    names = ("bare_read_from_disk_ms", "from_disk_ms", "cached_ms")
+    return {name: median_ms([one[n] for one in rounds]) for n, name in enumerate(names)}
 
 
 def exact_neighbours(vectors: list[Any], passages: int) -> np.ndarray:
@@ -282,14 +314,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    commands = {one.__name__: one for one in (build, search, add, probes, ingest, recall)}
+    commands = {one.__name__: one for one in (build, search, load, add, probes, ingest, recall)}
     parser.add_argument("command", choices=commands)
     parser.add_argument("path", type=Path)
     parser.add_argument("passages", type=int, nargs="?", default=2000)
     options = parser.parse_args()
     sizes = () if options.command in ("probes", "recall") else (options.passages,)
     result = asyncio.run(commands[options.command](options.path.absolute(), *sizes))
-    labels = {"vectors": "synthetic"} if options.command in ("build", "search", "add") else {}
+    labels = {} if options.command in ("probes", "ingest", "recall") else {"vectors": "synthetic"}
     print(json.dumps(result | labels))
 
 

@@ -12,9 +12,9 @@ from manyhop.engine.retrieval.manifest import SegmentEntry
 from manyhop.engine.retrieval.segment import Segment
 from manyhop.engine.retrieval.storage import Damaged, Storage
 from manyhop.engine.retrieval.vectors import Vectors
-from manyhop.engine.retrieval.view import Served, Sight, View, by_segment, labelled
+from manyhop.engine.retrieval.view import Served, Sight, View, labelled
 from manyhop.engine.settings import Settings
-from manyhop.engine.store.documents import DocumentStore, Slot
+from manyhop.engine.store.documents import DocumentStore, Slots
 
 T = TypeVar("T")
 
@@ -81,9 +81,8 @@ class Shard:
     def _next_view(self, collection: str) -> View:
         view, shards = self._views.get(collection, _EMPTY), self._settings.index.shards
         manifest, slots = self._store.changes(collection, view.version, self._number, shards)
-        changed = by_segment(slots)
         served = {
-            entry.id: self._serve(entry, view.served.get(entry.id), changed.get(entry.id, []))
+            entry.id: self._serve(entry, view.served.get(entry.id), slots[entry.id])
             for entry in manifest.segments
             if entry.shard % shards == self._number
         }
@@ -91,7 +90,7 @@ class Shard:
         self._storage.release(f for old in view.served.values() for f in old.entry.folders - used)
         return View(manifest.version, served)
 
-    def _serve(self, entry: SegmentEntry, before: Served | None, slots: list[Slot]) -> Served:
+    def _serve(self, entry: SegmentEntry, before: Served | None, slots: Slots) -> Served:
         if before and before.entry == entry and not slots:
             return before
         segment = before.segment if before else Segment(self._storage.fetch(entry.text))

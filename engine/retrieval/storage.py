@@ -1,6 +1,6 @@
 """Checksummed folders on a path or an object store."""
 
-import hashlib
+import mmap
 import os
 import shutil
 import tempfile
@@ -110,8 +110,15 @@ class Storage:
 
 
 def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
+    """This is a file's first reading, so it decides the size of the pages that cache it."""
+    digest = xxhash.xxh3_128()
+    if path.stat().st_size:
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            # Mapped vectors are searched up to a tenth slower in small pages.
+            with suppress(AttributeError, OSError):
+                data.madvise(mmap.MADV_HUGEPAGE)
+            digest.update(data)
+    return digest.hexdigest()
 
 
 def _flush(paths: Iterable[Path]) -> None:

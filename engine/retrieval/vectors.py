@@ -38,7 +38,8 @@ def write_vectors(folder: Path, matrix: Matrix, exact_passages: int) -> None:
         index.add(matrix)
     else:
         index = _inverted_file(matrix, np.flatnonzero(embedded))
-    faiss.write_index(index, str(folder / "vectors.faiss"))
+    # In one write, which lets the kernel cache it in huge pages.
+    (folder / "vectors.faiss").write_bytes(faiss.serialize_index(index))
 
 
 def _inverted_file(matrix: Matrix, rows: Rows) -> Any:
@@ -76,8 +77,9 @@ def _gpu_resources() -> Any:
 class Vectors:
     def __init__(self, folder: Path, gpu: bool) -> None:
         self.embedded: Mask = np.load(folder / "embedded.npy")
-        # FAISS searches these bytes where they lie, so `cosines` can read them too.
-        self._bytes = np.fromfile(folder / "vectors.faiss", np.uint8)
+        # FAISS searches these bytes where they lie, so `cosines` can read them too. Mapped, they
+        # are the pages that the checksum has just read, and a machine's replicas share them.
+        self._bytes = np.asarray(np.memmap(folder / "vectors.faiss", np.uint8, "r"))
         reader = faiss.ZeroCopyIOReader(faiss.swig_ptr(self._bytes), len(self._bytes))
         self.index = faiss.read_index(reader)
         self.index.referenced_objects = [self._bytes]

@@ -1,7 +1,6 @@
 """A shard's segments at one version, and the part of each that a scope may see."""
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -15,12 +14,9 @@ from manyhop.engine.retrieval.keywords import within
 from manyhop.engine.retrieval.manifest import SegmentEntry
 from manyhop.engine.retrieval.segment import Segment
 from manyhop.engine.retrieval.vectors import Mask, Ranking, Selection, Vectors
-from manyhop.engine.store.documents import Slot
+from manyhop.engine.store.documents import Label, Slots
 
 _SCOPES_KEPT = 64
-
-Label = tuple[str | None, str | None]
-"""Groups and metadata. Documents that share them are judged once."""
 
 
 class Sight:
@@ -89,15 +85,15 @@ def labelled(
     segment: Segment,
     vectors: Vectors | None,
     before: Served | None,
-    slots: Iterable[Slot],
+    slots: Slots,
 ) -> Served:
     """A copy, since searches of the earlier version may still be running."""
     labels: dict[Label, int] = dict(before.labels) if before else {(None, None): 0}
     numbers = (
         before.document_labels.copy() if before else np.zeros(segment.document_count, np.int32)
     )
-    for slot in slots:
-        numbers[slot.ordinal] = labels.setdefault((slot.groups, slot.metadata), len(labels))
+    for label, ordinals in slots.items():
+        numbers.put(ordinals, labels.setdefault(label, len(labels)))
     return Served(entry, segment, vectors, labels, numbers)
 
 
@@ -113,10 +109,3 @@ class View:
     def sights(self, scope: Scope) -> list[Sight]:
         scope_key = scope.model_dump_json() if scope.filter else scope.groups
         return [served.sight(scope, scope_key) for served in self.served.values()]
-
-
-def by_segment(slots: Iterable[Slot]) -> dict[str, list[Slot]]:
-    grouped = defaultdict(list)
-    for slot in slots:
-        grouped[slot.segment].append(slot)
-    return grouped

@@ -3,9 +3,10 @@
 import sqlite3
 import threading
 import weakref
-from collections.abc import Collection, Generator, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -16,14 +17,10 @@ Row = sa.Row[*tuple[Any, ...]]
 
 _VERSION = sa.select(collections.c.version).where(collections.c.name == sa.bindparam("name"))
 
-
-class Slot(NamedTuple):
-    """A document's place in a segment, and who may see it. A tombstone has no groups."""
-
-    segment: str
-    ordinal: int
-    groups: str | None
-    metadata: str | None
+Label = tuple[str | None, str | None]
+"""Groups and metadata. Documents that share them are judged once. A tombstone has no groups."""
+Slots = Mapping[Label, Sequence[int]]
+"""Documents of one segment: the ordinals of those with each label."""
 
 
 def read_manifest(connection: sa.Connection, collection: str) -> Manifest:
@@ -90,18 +87,23 @@ class DocumentStore:
 
     def changes(
         self, collection: str, since: int, shard: int, shards: int
-    ) -> tuple[Manifest, list[Slot]]:
-        """The manifest, and the shard's slots that changed after version `since`."""
+    ) -> tuple[Manifest, Mapping[str, Slots]]:
+        """The manifest, and by segment the shard's slots that changed after version `since`."""
         with self._snapshot() as connection:
             manifest = read_manifest(connection, collection)
             own = [entry.id for entry in manifest.segments if entry.shard % shards == shard]
             # `|| ''` keeps the planner on the index of changes, which holds far fewer rows.
-            select = sa.select(*(documents.c[name] for name in Slot._fields)).where(
+            select = sa.select(*documents.c["segment", "ordinal", "groups", "metadata"]).where(
                 documents.c.collection == collection,
                 documents.c.changed > since,
                 (documents.c.segment + "").in_(own),
             )
-            return manifest, [Slot(*row) for row in connection.execute(select).all()]
+            # Rows are not kept: the garbage collector would go through them again and again.
+            slots: dict[str, dict[Label, list[int]]] = {id: defaultdict(list) for id in own}
+            for rows in connection.execute(select).partitions(100):
+                for segment, ordinal, groups, metadata in rows:
+                    slots[segment][groups, metadata].append(ordinal)
+            return manifest, slots
 
     def documents(self, collection: str, ids: Iterable[str]) -> dict[str, Row]:
         with self._database.connect() as connection:
