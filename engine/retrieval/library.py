@@ -22,7 +22,7 @@ from manyhop.engine.progress import Progress
 from manyhop.engine.retrieval.manifest import EmbedderLabel
 from manyhop.engine.retrieval.reports import IngestReport
 from manyhop.engine.retrieval.writing import removal
-from manyhop.engine.retrieval.writing.compaction import compact
+from manyhop.engine.retrieval.writing.compaction import compact, renew
 from manyhop.engine.retrieval.writing.embedding import embed_segment
 from manyhop.engine.retrieval.writing.indexing import Indexer
 from manyhop.engine.retrieval.writing.shelf import Shelf
@@ -179,15 +179,15 @@ class Library:
         await asyncio.to_thread(JobStore(self._database).blank_missed_quotes)
 
     async def rebuild(self, progress: Progress | None = None) -> IngestReport:
-        """Embed every collection with the configured embedder. Keyword search serves meanwhile.
+        """Index every stored passage again, by the configured embedder and today's rules for names.
 
-        The files of a damaged segment are reported as failed, to be ingested again.
+        Keyword search serves meanwhile. The files of a damaged segment are reported as failed, to
+        be ingested again.
         """
-        lost = [
-            f
-            for s in await self._shelves()
-            for f in await asyncio.to_thread(removal.reset_vectors, s)
-        ]
+        lost = []
+        for shelf in await self._shelves():
+            lost += await asyncio.to_thread(removal.reset_vectors, shelf)
+            await asyncio.to_thread(renew, shelf)
         embedded = await self.finish(progress)
         await self.compact()
         return IngestReport(files=tuple(lost), embedded=embedded)

@@ -39,11 +39,23 @@ def id_key(passage_id: str) -> int:
 
 
 def write_segment(folder: Path, documents: Sequence[Document]) -> None:
+    _write_documents(folder, [document.passages for document in documents])
+
+
+def write_renewed(folder: Path, segment: "Segment") -> None:
+    """Write the same rows, with their names and terms collected by this release's rules."""
+    documents: list[list[Passage]] = [[] for _ in range(segment.document_count)]
+    for row, ordinal in enumerate(segment.ordinals.tolist()):
+        documents[ordinal].append(Passage.model_validate_json(segment.value("json", row)))
+    _write_documents(folder, documents)
+
+
+def _write_documents(folder: Path, documents: Sequence[Sequence[Passage]]) -> None:
     passages: list[tuple[str, str, str, int]] = []
     lines: dict[str, list[tuple[int, int, object]]] = {name: [] for name in _POSTINGS}
     for ordinal, document in enumerate(documents):
         stated: set[Entry] = set()
-        for passage in document.passages:
+        for passage in document:
             row = len(passages)
             about = mentions(passage)
             for entry in entries(passage):
@@ -58,7 +70,7 @@ def write_segment(folder: Path, documents: Sequence[Document]) -> None:
             stored = passage.model_dump_json(exclude_defaults=True)
             passages.append((passage.id, stored, indexed_terms(passage), block))
     postings = {name: _table(lines[name], schema) for name, schema in _POSTINGS.items()}
-    texts = (passage.in_context for document in documents for passage in document.passages)
+    texts = (passage.in_context for document in documents for passage in document)
     _write(folder, _table(passages, _PASSAGES), postings, texts)
 
 

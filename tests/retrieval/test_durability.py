@@ -11,6 +11,7 @@ from xxhash import xxh3_128_hexdigest
 
 from manyhop.engine.access import Scope
 from manyhop.engine.errors import Conflict, NotFound, Unavailable
+from manyhop.engine.retrieval import segment
 from manyhop.engine.retrieval.library import Library
 from manyhop.engine.retrieval.manifest import FORMAT
 from manyhop.engine.retrieval.storage import Storage
@@ -214,6 +215,23 @@ async def test_an_index_of_the_first_release_serves_and_keeps_its_vectors(site):
     assert await site.replica().search("another note", Scope(), 5) == expected
     await site.add({"b.md": "A third."})
     assert site.manifest.embedder == first["embedder"] + ", 512 tokens"
+
+
+async def test_a_rebuild_collects_names_by_todays_rules(any_store_site, monkeypatch):
+    site = any_store_site
+    records = {"gone": "A note.", "depot": "A note on Tarn Depot (D-12).", "yard": "A yard note."}
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr(segment, "entries", lambda passage: [])
+        await site.add({"a.jsonl": records})
+        await site.library.upload([("b.md", b"A note on the Pay Board (PB).")], groups=["hr"])
+    await site.library.delete("gone")
+    before = await contents(site.index)
+    assert await site.names("D-12 and PB", groups=("hr",)) == {}
+    assert (await site.library.rebuild()).embedded == 0
+    assert await site.names("D-12 and PB", groups=()) == {"D-12": ["Tarn Depot"]}
+    assert "Pay Board" in (await site.names("PB", groups=("hr",)))["PB"]
+    assert await contents(site.index) == before
+    assert folders(site) == {f for entry in site.manifest.segments for f in entry.folders}
 
 
 async def test_a_later_format_is_refused(site):

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from manyhop.engine.retrieval.manifest import Manifest, SegmentEntry
-from manyhop.engine.retrieval.segment import Segment, write_merged
+from manyhop.engine.retrieval.segment import Segment, write_merged, write_renewed
 from manyhop.engine.retrieval.settings import IndexSettings
 from manyhop.engine.retrieval.storage import Damaged
 from manyhop.engine.retrieval.vectors import Mask, Matrix, Vectors, write_vectors
@@ -59,6 +59,23 @@ def compact(shelf: Shelf, thorough: bool = False) -> None:
     for group in plan_merges(shelf.manifest(), options, thorough):
         _rewrite(shelf, group)
     shelf.sweep()
+
+
+def renew(shelf: Shelf) -> None:
+    """Collect every segment's names again. Its rows stay as they are, so any vectors still fit."""
+    for entry in shelf.manifest().segments:
+        try:
+            segment = Segment(shelf.storage.fetch(entry.text))
+        except (Damaged, OSError, RuntimeError, ValueError):
+            if entry.id in {other.id for other in shelf.manifest().segments}:
+                raise
+            continue
+        text = shelf.write(partial(write_renewed, segment=segment))
+        with shelf.change(text) as change:
+            if current := change.segments.get(entry.id):
+                renewed = current.model_copy(update={"text": text})
+                change.move({entry.id: range(segment.document_count)}, renewed)
+                change.drop([entry.id])
 
 
 def _rewrite(shelf: Shelf, group: Sequence[SegmentEntry]) -> None:
