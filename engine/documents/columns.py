@@ -23,6 +23,9 @@ _AMOUNT = re.compile(
     r"(?P<digits>\d(?:[\d.,'’ ]*\d)?|[.,]\d+)(?P<power>[eE][-+]?\d\d?)?"
     r"\s*(?P<after>[%$£€¥]|[^\W\d_]{1,8}(?:/[a-z]{1,5})?)?(?P<minus>-)?(?(open)\))"
 )
+_ACCOUNTING = re.compile(rf"({_CURRENCY})\s*(?:\((.+)\)|-)")
+"""A spreadsheet's accounting format puts the currency before the bracket, and a dash for 0."""
+_SCALE = re.compile(r"k|mn?|bn|thousands?|[mb]illions?|[千万亿]+元?", re.IGNORECASE)
 _GROUPED = {
     mark: re.compile(
         rf"(?:\d*|[1-9]\d{{0,2}}(?:[{other}'’ ]\d{{3}})+|[1-9]\d?(?:{other}\d\d)+{other}\d{{3}})"
@@ -34,6 +37,7 @@ _IDENTIFIER = re.compile(r"(?:^|[\s_])(?:id|code|zip|postcode|phone|sku|ref)$|�
 _EPOCH = datetime.date(1899, 12, 30)
 _RECENT_DAYS = range(32874, 54789)
 """1990 to 2049."""
+_COMPACT_DATE = re.compile(r"^((?:19|20)\d\d)(\d\d)(\d\d)$")
 _CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])|_")
 _NAMES_DATES = re.compile(
     r"(?<!to )\bdate[ds]?\b|\b(?:dob|birthday|deadline|timestamp|datetime|expir(?:y|es))$"
@@ -71,6 +75,8 @@ class _Amount(NamedTuple):
 
 
 def _amount(cell: str) -> _Amount | None:
+    if booked := _ACCOUNTING.fullmatch(cell):
+        cell = f"({booked[1]}{booked[2]})" if booked[2] else f"{booked[1]}0"
     match = _AMOUNT.fullmatch(unicodedata.normalize("NFKC", cell)) if len(cell) < 40 else None
     if match is None:
         return None
@@ -122,12 +128,18 @@ def _numbers(
     if mark is None and unclear:
         advice = "set documents.decimal_mark and ingest the file again"
         return _text(name, cells, f"{unclear} could be a decimal or thousands; {advice}")
+    unit = max(sorted(units), key=len, default="")
+    for cell, amount in amounts.items():
+        # Beside 1.2k, 300 may or may not be in thousands. Beside 12%, 0.15 may be 15%.
+        size = 0 if amount.unit else abs(amount.value(mark or "."))
+        if size and (_SCALE.fullmatch(unit) or (unit == "%" and size < 1)):
+            return _text(name, cells, f"it mixes values in {unit} with bare ones, such as {cell}")
     values: dict[str, Value] = {cell: a.value(mark or ".") for cell, a in amounts.items()}
     others = [cell for cell in cells if cell not in amounts and cell.lower() not in _NO_NUMBER]
     column = Column(
         name=name,
         type="integer" if all(isinstance(value, int) for value in values.values()) else "number",
-        unit=max(sorted(units), key=len, default=""),
+        unit=unit,
         problem=_left_out("numbers", others),
     )
     return column, values
@@ -163,7 +175,13 @@ def _are_serials(cells: Collection[str]) -> bool:
 
 
 def _serial_dates(name: str, cells: Collection[str]) -> tuple[Column, dict[str, Value]] | None:
-    if not _NAMES_DATES.search(_CAMEL.sub(" ", name)) or not _are_serials(cells):
+    """Figures that only their header shows to be dates: 47861, or 20310113."""
+    if not _NAMES_DATES.search(_CAMEL.sub(" ", name)):
+        return None
+    dashed = {cell: _COMPACT_DATE.sub(r"\1-\2-\3", cell) for cell in cells}
+    if dashed.keys() != set(dashed.values()) and (typed := _dates(name, dashed.values(), "auto")):
+        return typed[0], {cell: typed[1].get(dashed[cell]) for cell in cells}
+    if not _are_serials(cells):
         return None
     days = {cell: _EPOCH + datetime.timedelta(int(cell[:5])) for cell in cells}
     return Column(name=name, type="date"), {cell: day.isoformat() for cell, day in days.items()}

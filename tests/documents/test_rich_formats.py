@@ -224,6 +224,23 @@ def test_a_docx_gives_boxes_notes_and_accepted_changes_once(tmp_path):
     ]
 
 
+def test_struck_and_hidden_text_is_left_out(tmp_path):
+    file = docx.Document()
+    paragraph = file.add_paragraph("Notice is ")
+    paragraph.add_run("30 ").font.strike = True
+    paragraph.add_run("60 ").font.hidden = True
+    paragraph.add_run("45 days.").font.hidden = False
+    file.save(tmp_path / "a.docx")
+    page = (
+        '<p>Notice is <del>30</del> <b style="DISPLAY : None">60</b>'
+        '<i style="text-decoration: line-through"><s>90</s></i> <ins>45</ins> days.'
+    )
+    for document in (read(tmp_path / "a.docx"), read_text(tmp_path, "a.html", page)):
+        assert [passage.text for passage in document.passages] == ["Notice is 45 days."]
+    cells = read_text(tmp_path, "a.md", "| Term | Days |\n|-|-|\n| Notice | ~~30~~ 45 |")
+    assert cells.tables[0].rows == (("Notice", 45),)
+
+
 def test_a_web_page_gives_what_a_visitor_reads(tmp_path):
     page = """<html><head><title>Kilns | Alder</title><meta name="date" content="2031-02-03">
     <script>track()</script></head><body><nav>Home</nav><main><h1>Kilns</h1>

@@ -43,6 +43,7 @@ def dated(first, second):
         (dated("13/01/2031", "3/2/2031"), "utf-8"),
         (dated("1/13/31 0:00", "2/3/31 9:30 AM"), "utf-8"),
         (dated("13-Jan-31", '"February 3rd, 2031"'), "utf-8"),
+        (CLEAN.replace("\n00418", "\n\ufeff" + CLEAN.split("\n")[0] + "\n00418"), "utf-8-sig"),
         (dated("2031年1月13日", "2031/2/3"), "gb18030"),
     ],
 )
@@ -73,6 +74,55 @@ def test_a_table_in_a_text_reads_commas_as_thousands(tmp_path):
     assert document.tables[0].rows == (("Ash", 12500),)
 
 
+def test_a_sheet_saved_as_text_is_a_table_and_a_tabbed_list_is_not(tmp_path):
+    sheet = CLEAN.replace(",", "\t").replace("\n", "\r\n")
+    assert read_text(tmp_path, "a.txt", sheet, "utf-16").tables[0].rows == ROWS
+    for text in ("1.\tStir.\n2.\tWait.\n3.\tFire.", "To:\tAnn\nFrom:\tBo\nRoom:\t4"):
+        document = read_text(tmp_path, "a.txt", text)
+        assert not document.tables and document.passages[0].text == text
+
+
+def test_the_accounting_format_is_read_as_amounts(tmp_path):
+    found = table(tmp_path, 'item,cost\na," $1,200.50 "\nb, $-   \nc, $(30.00)\n')
+    assert [row[1] for row in found.rows] == [1200.5, 0, -30]
+
+
+def test_a_unit_that_changes_no_value_may_be_left_off(tmp_path):
+    found = table(tmp_path, "item,rate,weight,cost\na,12%,3 kg,2k\nb,15,4,0\n")
+    assert found.rows == (("a", 12, 3, 2), ("b", 15, 4, 0))
+
+
+def test_eight_digits_are_a_date_only_under_a_header_that_says_so(tmp_path):
+    found = table(tmp_path, "item,due date,sales\na,20310113,20310113\nb,20310203,20310203\n")
+    assert found.rows == (("a", "2031-01-13", 20310113), ("b", "2031-02-03", 20310203))
+
+
+def test_a_row_with_more_values_than_the_header_is_reported(tmp_path):
+    (warning,) = read_text(tmp_path, "a.csv", "item,cost\na,5\nb,1,200\nc,7\n").warnings
+    assert warning.startswith("row 3 has 3 values and most have 2")
+    for text in ("item,cost\na,5,\nb,6\nc,7\n", "item,cost,note\na,5\nb,6,new\nc,7\nd,8\n"):
+        assert not read_text(tmp_path, "a.csv", text).warnings
+
+
+@pytest.mark.parametrize(
+    ("number_format", "shown", "value"),
+    [
+        ('£#,##0,"k"', "£1,234,567", 1234567),
+        ("0.0,,\\M", "1,234,567", 1234567),
+        ("#,##0,_);(#,##0,)", "1,235", 1234.567),
+    ],
+)
+def test_a_figure_formatted_in_thousands_keeps_its_size(tmp_path, number_format, shown, value):
+    book = openpyxl.Workbook()
+    for row in (("site", "sales"), ("North", 1234567)):
+        book.active.append(row)
+    book.active["B2"].number_format = number_format
+    book.save(tmp_path / "a.xlsx")
+    document = read(tmp_path / "a.xlsx")
+    assert holding(document, "North").cells[1] == ("sales", shown)
+    assert document.tables[0].rows == (("North", value),)
+
+
 def test_amounts_keep_their_sign_and_unit(tmp_path):
     found = table(tmp_path, 'item,cost,rate\na,"£1,200",12%\nb,(£30.50),7.5 %\nc,n/a,-\n')
     assert found.rows == (("a", 1200, 12), ("b", -30.5, 7.5), ("c", None, None))
@@ -85,6 +135,9 @@ def test_amounts_keep_their_sign_and_unit(tmp_path):
         (("01/02/2031", "03/04/2031"), "01/02/2031 could be", {"date_order": "mdy"}, "2031-01-02"),
         (("1.234", "2.500"), "1.234 could be", {"decimal_mark": ","}, 1234),
         (("$5", "€5"), "mixes the units", {}, "$5"),
+        (("1.2k", "300"), "mixes values in k with bare ones, such as 300", {}, "1.2k"),
+        (("1.2万", "3000"), "mixes values in 万", {}, "1.2万"),
+        (("12%", "0.15"), "mixes values in %", {}, "12%"),
         (("13/01/2031", "01/13/2031"), "mixes day-first", {}, "13/01/2031"),
     ],
 )

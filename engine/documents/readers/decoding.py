@@ -75,4 +75,5 @@ def read_text(path: Path, settings: DocumentSettings) -> str:
     if text is None or text.count("\0") > len(text) / 50 or _BINARY.search(text):
         raise BadInput("it is not text in any of documents.encodings; save it as UTF-8")
     text = text.replace("\0", "").lstrip("\ufeff").rstrip("\x1a")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    # Files that were joined end to end have each a byte-order mark.
+    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\n\ufeff", "\n")

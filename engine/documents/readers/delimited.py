@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -46,8 +47,20 @@ def _usual_mark(text: str, delimiter: str) -> str | None:
     return "."
 
 
-def read(path: Path, settings: DocumentSettings) -> list[Parsed]:
-    text = read_text(path, settings)
+def _overflow(rows: Sequence[Row], widths: Counter[int]) -> tuple[str, ...]:
+    """A warning, if a row has more values than the header and most lines."""
+    usual = max(widths, key=widths.__getitem__, default=0)
+    full = [row for row in rows if len(row.cells) >= usual > 1]
+    wide = next((row for row in full if len(row.cells) > usual), None)
+    if wide is None or wide is full[0]:
+        return ()
+    return (
+        f"row {wide.number} has {len(wide.cells)} values and most have {usual}, so some may be "
+        "in the wrong column; put quotation marks around a value that holds the separator",
+    )
+
+
+def parse_delimited(text: str, settings: DocumentSettings) -> Parsed:
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     if declared := _DECLARED.match(text):
         text = text[declared.end() :]
@@ -55,6 +68,7 @@ def read(path: Path, settings: DocumentSettings) -> list[Parsed]:
     lines = io.StringIO(text).readlines()
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     rows: list[Row] = []
+    widths: Counter[int] = Counter()
     start = 0
     for number, fields in enumerate(reader, 1):
         verbatim = "".join(lines[start : reader.line_num]).strip("\n")
@@ -67,4 +81,10 @@ def read(path: Path, settings: DocumentSettings) -> list[Parsed]:
         if cells and not verbatim.startswith("```"):  # a fence, copied with the table
             rows.append(Row(tuple(cells), verbatim, number))
             check_table(len(rows), len(cells), settings)
-    return [Parsed([Grid(tuple(rows), sheet="", decimal_mark=_usual_mark(text, delimiter))])]
+            widths[len(fields)] += 1
+    grid = Grid(tuple(rows), sheet="", decimal_mark=_usual_mark(text, delimiter))
+    return Parsed([grid], warnings=_overflow(rows, widths))
+
+
+def read(path: Path, settings: DocumentSettings) -> list[Parsed]:
+    return [parse_delimited(read_text(path, settings), settings)]

@@ -24,16 +24,19 @@ _BOXES_WITHOUT_FALLBACK = (
     "//w:drawing//w:txbxContent[not(ancestor::w:del)]"
     "[not(ancestor::mc:AlternateContent/mc:Fallback//w:txbxContent)]"
 )
+_HIDDEN_RUNS = "//w:r[w:rPr/w:vanish[not(@w:val='0' or @w:val='false' or @w:val='off')]]"
 
 
-def _with_boxes_lifted(path: Path, settings: DocumentSettings) -> BinaryIO:
-    """Mammoth reads only a text box's legacy copy, which some writers leave out."""
+def _as_shown(path: Path, settings: DocumentSettings) -> BinaryIO:
+    """Mammoth reads hidden text, and only a text box's legacy copy, which some writers omit."""
     with zipfile.ZipFile(path) as archive:
         body = archive.read(_BODY) if _BODY in archive.namelist() else b""
         check_table(body.count(b"</w:tr>"), 0, settings)
-        if b"txbxContent" not in body:
+        if b"txbxContent" not in body and b"<w:vanish" not in body:
             return path.open("rb")
         root = etree.fromstring(body, etree.XMLParser(resolve_entities=False))
+        for run in root.xpath(_HIDDEN_RUNS, namespaces=_NAMESPACES):
+            run.getparent().remove(run)
         for box in root.xpath(_BOXES_WITHOUT_FALLBACK, namespaces=_NAMESPACES):
             anchor = box.xpath("ancestor::w:p[1]", namespaces=_NAMESPACES)[0]
             for content in reversed(box):
@@ -61,7 +64,7 @@ def _place_notes(root: Element) -> None:
 
 def read(path: Path, settings: DocumentSettings) -> list[Parsed]:
     check_archive(path, settings)
-    with _with_boxes_lifted(path, settings) as file:
+    with _as_shown(path, settings) as file:
         markup = mammoth.convert_to_html(
             file, style_map=_STYLES, include_embedded_style_map=False, convert_image=lambda _: []
         ).value

@@ -21,8 +21,11 @@ Element = Any
 _UNSEEN = (
     "//head | //script | //style | //noscript | //template | //svg | //iframe | //select | //button"
     " | //nav | //*[@hidden or @role='navigation' or @role='search' or @role='banner']"
-    " | //*[contains(translate(@style, ' ', ''), 'display:none')]"
+    " | //del | //s | //strike"
     " | //a[contains(@class, 'headerlink')] | //*[contains(@class, 'editsection')]"
+)
+_HIDING_STYLE = re.compile(
+    r"display\s*:\s*none|visibility\s*:\s*hidden|text-decoration[^;]*line-through", re.IGNORECASE
 )
 _SITE_FRAME = "//body[.//main or .//article]/*[self::header[not(.//h1)] or self::footer]"
 _LINES = {"li", "dt", "ul", "ol", "dl"}
@@ -153,7 +156,8 @@ def read_tree(root: Element) -> Parsed:
         if re.search(r"(?:^|[.:])(?:author|date|published_time|issued)$", key):
             metadata["author" if key.endswith("author") else "date"] = meta.get("content")
     title = " ".join(root.xpath("string(//head/title)").split())
-    for element in root.xpath(f"{_UNSEEN} | {_SITE_FRAME}"):
+    styled = [one for one in root.xpath("//*[@style]") if _HIDING_STYLE.search(one.get("style"))]
+    for element in dict.fromkeys([*root.xpath(f"{_UNSEEN} | {_SITE_FRAME}"), *styled]):
         if element.tag not in ("html", "body"):
             element.drop_tree()
     for raised in root.xpath("//sup[not(*)]"):  # or 10<sup>2</sup> would read as 102

@@ -18,6 +18,7 @@ _PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"]).disable("i
 _INLINE = MarkdownIt("commonmark")
 _FRONT_MATTER = re.compile(r"\s*(---|\+\+\+)[ \t]*\n(\w[\w -]*[:=].*?)\n\1[ \t]*(?:\n|$)", re.S)
 _TABLE_ROW = re.compile(r"^\|[-:| ]*+[^\n]", re.MULTILINE)
+_STRUCK = re.compile(r"~~[^~]+~~")
 _SCALAR_FIELD = re.compile(r"^(\w[\w -]*?)[ \t]*[:=][ \t]*([^\s\[{|>].*?)[ \t]*$", re.MULTILINE)
 
 
@@ -37,7 +38,7 @@ def _rows(tokens: Sequence[Token], start: int, lines: Sequence[str]) -> Iterator
         if token.type == "tr_open" and token.map:
             cells, line = [], lines[token.map[0]].strip()
         elif token.type == "inline":
-            cells.append(_plain(token.content))
+            cells.append(_plain(_STRUCK.sub("", token.content)))
         elif token.type == "tr_close":
             yield Row(tuple(cells), line)
         elif token.type == "table_close":

@@ -9,6 +9,7 @@ from pathlib import Path
 from manyhop.engine.documents.blocks import Block, Grid, Heading, Parsed, Prose
 from manyhop.engine.documents.context import header_fields
 from manyhop.engine.documents.readers.decoding import read_text
+from manyhop.engine.documents.readers.delimited import parse_delimited
 from manyhop.engine.documents.readers.markdown import parse_markdown
 from manyhop.engine.documents.settings import DocumentSettings
 from manyhop.engine.documents.splitting import count_words
@@ -109,7 +110,17 @@ def _with_rules(text: str) -> str:
     return "\n".join(ruled)
 
 
+def _is_sheet(text: str) -> bool:
+    """A spreadsheet saved as text has as many tabs in every line. So has a list, as `1.<tab>`."""
+    tabs = [line.count("\t") for line in text.split("\n") if line.strip()]
+    is_regular = len(tabs) > 2 and min(tabs) == max(tabs) > 0
+    return is_regular and bool(re.match(r"\n*[^\W\d][^\t]*(?<![.:)])\t", text))
+
+
 def read(path: Path, settings: DocumentSettings) -> list[Parsed]:
-    parsed = parse_markdown(_with_rules(read_text(path, settings)), settings)
+    text = read_text(path, settings)
+    if _is_sheet(text):
+        return [parse_delimited(text, settings)]
+    parsed = parse_markdown(_with_rules(text), settings)
     title = parsed.title or stated_subject(parsed.blocks)
     return [replace(parsed, blocks=list(with_headings(parsed.blocks)), title=title)]

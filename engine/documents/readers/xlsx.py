@@ -21,6 +21,8 @@ _MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 _FILLED_ROW = re.compile(rb"</(?:v|is)></c>(?:<c [^>]*/>)*</row>")
 _UNCOMPUTED = re.compile(rb"</f>(?:<v ?/>|<v></v>)?</c>")
 _CURRENCY = re.compile(r'\[\$([^\]-]+)|"\s*([^"]{1,8}?)\s*"|(?<!\[)([$£€¥￥])')
+_SCALED = re.compile(r"(?<=[0#])(,+)([^0#]*)$")
+"""Each comma after a format's last digit shows the value a thousand times smaller."""
 
 Shown = tuple[str, int | float | None]
 
@@ -30,6 +32,11 @@ def _number(value: float, number_format: str) -> Shown:
     digits = re.sub(r'\[[^\]]*\]|"[^"]*"|[\\_*].', "", style)
     if re.fullmatch(r"0{2,}", digits) and value == int(value):
         return str(int(value)).zfill(len(digits)), None
+    if scale := _SCALED.search(style):
+        if re.search(r"[^\W\d_]", scale[2]):  # 1,235k is given in full
+            style, digits = style[: scale.start()], "#,##0"
+        else:  # a caption says "in thousands"
+            value /= 1000 ** len(scale[1])
     exact = float(f"{value * 100 if '%' in digits else value:.15g}")
     text = f"{abs(exact):.15g}"
     if "0" in digits and not re.search("[Ee/]", digits) and abs(exact) < 1e15:
