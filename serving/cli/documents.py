@@ -24,6 +24,7 @@ Groups = Annotated[
     str | None, typer.Option(metavar="A,B", help="Only keys in one of these groups see them.")
 ]
 _NAMES_SHOWN = 5
+_STILL_SERVES = " (its earlier version still serves)"
 
 
 def _with_library(
@@ -84,7 +85,7 @@ def _count(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 
-def outcome(run: Run, report: "IngestReport") -> tuple[str, "BadInput | None"]:
+def outcome(run: Run, report: "IngestReport", summary: str = "") -> tuple[str, "BadInput | None"]:
     """Notes the warnings and each failure. Returns a summary, and the error if a file failed."""
     from manyhop.engine.errors import BadInput
 
@@ -92,9 +93,12 @@ def outcome(run: Run, report: "IngestReport") -> tuple[str, "BadInput | None"]:
         run.note(one_line(f"warning: {warning}"))
     if report.skipped:
         run.note(one_line(f"skipped, as their type is not supported: {_some(report.skipped)}"))
-    reasons = [one_line(f"{file.id}: {file.error}") for file in report.failed]
-    good = [file for file in report.files if file.status != "failed"]
-    summary = (
+    reasons = [
+        one_line(f"{file.id}: {file.error}{_STILL_SERVES if file.documents else ''}")
+        for file in report.failed
+    ]
+    good = [file for file in report.files if file.status not in ("failed", "deleted")]
+    summary = summary or (
         f"{_count(len(good), 'file')} ready ({sum(file.unchanged for file in good):,} unchanged): "
         f"{_count(sum(file.documents for file in good), 'document')}, "
         f"{_count(sum(file.passages for file in good), 'passage')}, {report.embedded:,} embedded"
@@ -125,7 +129,7 @@ def ingest(
         bool, typer.Option("--prune", help="Delete the documents of files gone from the folders.")
     ] = False,
     rebuild: Annotated[
-        bool, typer.Option("--rebuild", help="First embed all again, as for a new embedder.")
+        bool, typer.Option("--rebuild", help="First index all again, as for a new embedder.")
     ] = False,
     address: Address = None,
 ) -> None:
@@ -143,11 +147,14 @@ def ingest(
         run.require_store()
         with run.progress() as progress:
             report = _with_library(run, lambda library: library.rebuild(progress), address)
+        summary, failure = outcome(
+            run, report, f"The index is rebuilt: {report.embedded:,} embedded"
+        )
         if paths:
-            run.note(outcome(run, report)[0])
+            run.note(summary)
     if paths:
         report = ingest_paths(run, paths, collection, allowed, metadata, address, prune)
-    summary, failure = outcome(run, report)
+        summary, failure = outcome(run, report)
     run.emit(report, summary)
     if failure:
         raise failure
@@ -176,6 +183,8 @@ def list_documents(
         documents = [DocumentInfo.model_validate(d, from_attributes=True) for d in found]
     rows = [(d.id, d.status, d.passages, ",".join(d.groups), d.error or "") for d in documents]
     run.emit({"documents": documents}, grid(("Id", "Status", "Passages", "Groups", "Error"), rows))
+    if not documents and not offset:
+        run.note(f"The collection {collection!r} has no documents.")
     if len(documents) == limit:
         run.note(f"There may be more: --offset {offset + limit}")
 

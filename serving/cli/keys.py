@@ -44,6 +44,7 @@ def list_keys(run: Run) -> None:
     """List the keys' names, roles and groups."""
     from manyhop.serving.cli.rendering import grid
 
+    run.require_store()
     keys = _store(run).list()
     rows = [
         (k.name, k.role, ",".join(k.groups or ()), k.created_at, k.revoked_at or "") for k in keys
@@ -54,5 +55,6 @@ def list_keys(run: Run) -> None:
 @command(app)
 def revoke(run: Run, name: Name) -> None:
     """Refuse a key from its next request on."""
+    run.require_store()
     _store(run).revoke(name)
     run.emit({"revoked": name}, f"Revoked {name}")

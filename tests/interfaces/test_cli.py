@@ -118,6 +118,22 @@ def test_five_bad_files_fail_each_for_its_reason_and_twenty_are_ready(
         assert reason in errors[name] and f"failed: {name}: {errors[name]}" in out
 
 
+def test_the_summary_says_what_serves(manyhop, tmp_path):
+    (folder := tmp_path / "docs").mkdir()
+    for path in (folder / "a.md", folder / "b.md", tmp_path / "c.md"):
+        path.write_text(f"The note {path.name}.")
+    (folder / "link.md").symlink_to(tmp_path / "c.md")
+    assert "3 files ready" in manyhop("ingest", folder)[1]
+    (folder / "a.md").write_text("")
+    (tmp_path / "c.md").unlink()
+    code, out, _ = manyhop("ingest", folder, "--prune")
+    assert code == 1
+    assert "a.md: the file is empty (its earlier version still serves)" in out
+    assert "1 file ready" in out and "removed link.md" in out
+    assert manyhop("ingest", "--rebuild")[:2] == (0, "The index is rebuilt: 0 embedded\n")
+    assert "'typo' has no documents" in manyhop("documents", "list", "--collection", "typo")[2]
+
+
 def test_a_service_sees_at_once_what_another_process_ingests(server, tmp_path):
     def allowance():
         answer = server.http.post("/query", json={"query": "What is the meal allowance?"}).json()
@@ -165,6 +181,28 @@ def test_a_failure_is_one_line_that_names_its_cause(manyhop, tmp_path, arguments
     [line] = err.splitlines()
     assert line.startswith("error: ")
     assert cause in line
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "keys list",
+        "keys revoke ada",
+        "search kiln",
+        "documents list",
+        "documents delete a.md",
+        "documents compact",
+        "ingest --rebuild",
+        "prompts show",
+        "cases list",
+        "train models",
+    ],
+)
+def test_a_mistyped_data_folder_is_named_and_not_created(manyhop, tmp_path, command):
+    code, _, err = manyhop(*command.split(), "--data", "dtaa")
+    assert code == 1
+    assert "dtaa holds no index" in err
+    assert not (tmp_path / "dtaa").exists()
 
 
 def test_a_mistyped_collection_is_not_passed_off_as_not_found(manyhop):
