@@ -9,12 +9,10 @@ _ONES = (
 )  # fmt: skip
 _TENS = ("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety")
 _OTHERS = {"once": 1, "twice": 2, "duo": 2, "trio": 3, "quartet": 4, "quintet": 5}
-_VALUES = (
-    {word: n for n, word in enumerate(_ONES)}
-    | {word: 20 + 10 * n for n, word in enumerate(_TENS)}
-    | _OTHERS
-    | {"a": 1, "an": 1}
-)
+NUMBER_WORDS = {word: n for n, word in enumerate(_ONES)} | {
+    word: 20 + 10 * n for n, word in enumerate(_TENS)
+}
+_VALUES = NUMBER_WORDS | _OTHERS | {"a": 1, "an": 1}
 SCALES = {
     "dozen": 12, "hundred": 100, "thousand": 10**3, "k": 10**3, "万": 10**4, "million": 10**6,
     "m": 10**6, "mn": 10**6, "亿": 10**8, "billion": 10**9, "b": 10**9, "bn": 10**9,

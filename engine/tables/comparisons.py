@@ -4,9 +4,10 @@ import re
 from typing import Literal
 
 from manyhop.engine.documents.types import Column
-from manyhop.engine.tables import vocabulary
+from manyhop.engine.reasoning.numerals import NUMBER_WORDS, SCALES
 from manyhop.engine.tables.query import Condition, Field
 from manyhop.engine.tables.reading import INFERRED, Reading, Threshold
+from manyhop.engine.tables.units import UNITS
 
 Test = Literal["<", "<=", ">", ">="]
 
@@ -19,10 +20,10 @@ _TESTS: dict[Test, str] = {
     r"|before",
 }
 _ANY_TEST = "|".join(_TESTS.values())
-_MULTIPLES = {"k": 1e3, "thousand": 1e3, "million": 1e6, "bn": 1e9, "billion": 1e9, "万": 1e4}
+_MULTIPLES = {word: n for word, n in SCALES.items() if word not in ("m", "b")}  # 5 m is metres
 _SPAN = r"(?:second|minute|hour|day|week)"
 _NUMBER = (
-    rf"(?:[$£€¥] )?(?:\d[\d,.]*|{'|'.join(vocabulary.NUMBER_WORDS)}|(?:half )?an?(?= {_SPAN}))"
+    rf"(?:[$£€¥] )?(?:\d[\d,.]*|{'|'.join(NUMBER_WORDS)}|(?:half )?an?(?= {_SPAN}))"
     rf"(?: (?:{'|'.join(_MULTIPLES)}))?"
 )
 _TRAILING = (
@@ -37,16 +38,12 @@ def _number(text: str) -> float:
         if word[0].isdigit():
             value *= float(word.replace(",", ""))
         else:
-            value *= ({"half": 0.5} | _MULTIPLES | vocabulary.NUMBER_WORDS).get(word, 1)
+            value *= ({"half": 0.5} | _MULTIPLES | NUMBER_WORDS).get(word, 1)
     return value
 
 
 def _test(text: str) -> Test:
     return next(test for test, pattern in _TESTS.items() if re.fullmatch(pattern, text))
-
-
-def asked_seconds(reading: Reading, at: int) -> int | None:
-    return vocabulary.SECONDS.get(vocabulary.IRREGULAR.get(low := reading.low(at), low).rstrip("s"))
 
 
 def _subject(reading: Reading, start: int, end: int) -> Column | None:
@@ -75,7 +72,7 @@ def _add(
     reading: Reading, start: int, end: int, test: Test | Literal["in", "between"], *values: float
 ) -> Threshold | None:
     counts_rows = end in reading.titled and reading.low(end).endswith("s")
-    unit = asked_seconds(reading, end)
+    unit = UNITS.get(reading.low(end))
     if test not in ("in", "between") and counts_rows and not unit:
         reading.take(start, end)
         return Threshold(test, values[0], None)
@@ -86,8 +83,8 @@ def _add(
         return None
     reading.take(start, end)
     reading.use(column)
-    if unit and (own := reading.frame.seconds(column)):
-        values = tuple(value * unit / own for value in values)
+    if unit:
+        values = tuple(value * unit.per(reading.frame.unit(column)) for value in values)
     if reading.low(end) in ("%", "percent"):
         reading.take(end, end + 1)
         if column.unit != "%" and all(abs(float(v)) <= 1 for v in reading.frame.values[column]):

@@ -2,33 +2,36 @@
 
 from typing import Literal
 
+from manyhop.engine.reasoning.numerals import NUMBER_WORDS
 from manyhop.engine.tables import vocabulary
 from manyhop.engine.tables.query import Aggregate, Field, Query
-from manyhop.engine.tables.reading import Reading
+from manyhop.engine.tables.reading import DOUBTFUL, INFERRED, SETTLED, Reading
 from manyhop.engine.tables.subjects import Subjects
-from manyhop.engine.tables.words import Cue, is_plain
+from manyhop.engine.tables.words import Cue, is_plain, keys
 
 _HIGH = (
     "most|highest|largest|biggest|greatest|longest|top|maximum|max|busiest|heaviest|costliest"
-    "|priciest|commonest|slowest|farthest|furthest|oldest|peak|best|worst|main|leading"
+    "|priciest|dearest|commonest|slowest|farthest|furthest|oldest|peak|best|worst|main|leading"
 )
 _LOW = (
     "least|lowest|smallest|fewest|shortest|bottom|minimum|min|quietest|lightest|cheapest|rarest"
     "|fastest|quickest|youngest"
 )
 _NTH = {"second": 2, "third": 3, "fourth": 4, "fifth": 5}
-_FEW = rf"\d\d?|{'|'.join(list(vocabulary.NUMBER_WORDS)[2:])}"
+_FEW = rf"\d\d?|{'|'.join(list(NUMBER_WORDS)[2:])}"
 EXTREME = (
     rf"(?:(?P<nth>{'|'.join(_NTH)}) |(?P<few>{_FEW}) )?"
-    r"(?:(?P<date>earliest|first|latest|newest|most recent(?:ly)?)"
+    r"(?:(?P<date>earliest|soonest|first|latest|newest|most recent(?:ly)?)"
     rf"|(?P<high>{_HIGH})|(?P<low>{_LOW}))(?: (?P<top>{_FEW}))?"
     r"(?: (?P<how>common(?:ly)?|frequent(?:ly)?|often|popular|expensive|costly))?"
 )
 _OF_AGE = ("oldest", "youngest", "newest")
+_OF_SIZE = ("largest", "biggest", "smallest")
+_BEGINNINGS, _SIZES = frozenset(keys(vocabulary.BEGINNINGS)), frozenset(keys(vocabulary.SIZES))
 _OF_FREQUENCY = "busiest quietest commonest rarest main leading"
 _OF_ONE_ROW = (
-    "largest biggest longest heaviest costliest priciest slowest farthest furthest oldest smallest "
-    "shortest lightest cheapest fastest quickest youngest maximum minimum max min peak"
+    "largest biggest longest heaviest costliest priciest dearest slowest farthest furthest oldest "
+    "smallest shortest lightest cheapest fastest quickest youngest maximum minimum max min peak"
 )
 
 
@@ -50,13 +53,15 @@ def _ranked_by(
             return subjects.measure(reading.free())
         return subjects.implied_measure()
     if often:
-        return subjects.measure(reading.free())
+        is_by = (at for at in reading.free() if cue.match["how"] != "often" or at > cue.start)
+        return subjects.measure(is_by)
     if needed or word not in ("most", "fewest", "least", "top", "bottom"):
         found = subjects.implied_measure()
         if found is None:
             reading.doubt(0, f"no column says what is {word}")
         return found
-    return subjects.measure()
+    owed = not after and any(each.key == "owe" for each in reading.words)
+    return subjects.implied_measure() if owed else subjects.measure()
 
 
 def _places(reading: Reading, cue: Cue) -> tuple[int, int]:
@@ -64,7 +69,7 @@ def _places(reading: Reading, cue: Cue) -> tuple[int, int]:
     if which := reading.cue(rf"(?<=which )(?:{_FEW})"):
         few = which.match[0]
     if few:
-        return 1, vocabulary.NUMBER_WORDS.get(few) or int(few)
+        return 1, NUMBER_WORDS.get(few) or int(few)
     place = _NTH.get(cue.match["nth"], 1)
     return place, place
 
@@ -108,6 +113,27 @@ def _is_logged(subjects: Subjects, group: Field, after: list[int]) -> bool:
     return not frame.is_unique(group.column) or bool(frame.is_data and reading.unknown_heads)
 
 
+def _own_measure(subjects: Subjects, cue: Cue, word: str, group: Field) -> Field | None:
+    """For `which press is the oldest`: a register says so of the press, and a log does not."""
+    reading, frame = subjects.reading, subjects.frame
+    is_own = reading.low(cue.start - 2) in ("is", "was") and word in (*_OF_AGE, *_OF_SIZE)
+    if not is_own or reading.ranked(reading.free(), frame.is_measure, titled=False):
+        return None
+    dated = [c for c in frame.columns if c.type == "date" or frame.is_year(c)]
+    among = dated if word in _OF_AGE else list(filter(frame.is_measure, frame.columns))
+    names = _BEGINNINGS if word in _OF_AGE else _SIZES
+    fitting = [c for c in among if names & {*frame.column_keys[c], *keys(c.unit)}]
+    if fitting and frame.is_unique(group.column):
+        reading.use(fitting[0])
+        reading.evidence += 2
+        reading.doubt(INFERRED if fitting[1:] else SETTLED, f"ranked by {fitting[0].name}")
+        return Field(fitting[0])
+    if not (frame.is_data and frame.is_unique(group.column)):
+        reading.doubt(DOUBTFUL, f"no column gives a {group.column.name}'s own age or size")
+        reading.evidence -= 2
+    return None
+
+
 def ranking(subjects: Subjects, cue: Cue, centre: Aggregate | None) -> Query | None:
     reading, frame, match = subjects.reading, subjects.frame, cue.match
     word = match["high"] or match["low"] or match["date"]
@@ -123,10 +149,11 @@ def ranking(subjects: Subjects, cue: Cue, centre: Aggregate | None) -> Query | N
     group = group or _named_after(subjects, cue, after, often) or subjects.options()
     per = None if group else subjects.per()
     needed = bool(centre or single or not (group or per))
-    measure = _ranked_by(subjects, cue, word, often or bool(counting), needed, after)
+    measure = group and _own_measure(subjects, cue, word, group)
+    measure = measure or _ranked_by(subjects, cue, word, often or bool(counting), needed, after)
     if word in _OF_AGE and group and _is_logged(subjects, group, after):
         reading.doubt(0, f"the date of a row is not the age of its {group.column.name}")
-    low = bool(match["low"]) or word in ("earliest", "first")
+    low = bool(match["low"]) or word in ("earliest", "soonest", "first")
     if measure and not frame.is_measure(measure.column):
         low = low != (word in ("oldest", "youngest"))  # the oldest has the lowest date
     by_row: Literal["min", "max"] = "min" if low else "max"
@@ -148,11 +175,21 @@ def ranking(subjects: Subjects, cue: Cue, centre: Aggregate | None) -> Query | N
     aggregate: Aggregate = centre or ("sum" if measure else "count")
     if measure and not (centre or summing or counting):
         # The largest cost is a total, and the largest order is one row.
-        amount = word in ("largest", "biggest", "smallest") and not reading.titled & {*after}
-        one_row = (word in _OF_ONE_ROW.split() and not amount) or match["how"] or match["date"]
+        amount = word in _OF_SIZE and not reading.titled & {*after[-1:]}
+        last = after[-1] + 1 if after else cue.end
+        amount = amount or (word in _OF_SIZE and last in reading.naming)  # biggest ticket charges
+        one_row = (
+            word in _OF_AGE
+            or (word in _OF_ONE_ROW.split() and not amount)
+            or match["how"]
+            or match["date"]
+        )
         if single or one_row or frame.is_measure(group.column) or not subjects.adds(measure):
             aggregate = by_row
-    others = None if measure else subjects.group(subjects.head(cue.end))
+    if aggregate == "count" and frame.is_unique(group.column) and not group.part:
+        reading.doubt(0, f"every row has its own {group.column.name}, so none has the {word}")
+    is_most = word in ("most", "fewest", "least") or counting
+    others = None if measure or not is_most else subjects.group(subjects.head(cue.end))
     if others and others not in (group, subjects.row_label()):
         aggregate, measure = "distinct", others
     return Query(aggregate, measure, group=group, order="ASC" if low else "DESC", places=places)

@@ -8,18 +8,24 @@ import threading
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from itertools import pairwise, takewhile
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
-from manyhop.engine.documents.dates import MONTH_NAME, month_number
+from manyhop.engine.documents.dates import MONTH_NAME, MONTHS, month_number
 from manyhop.engine.documents.types import Column, Table
 from manyhop.engine.errors import TooLarge
 from manyhop.engine.retrieval.protocol import Alias
 from manyhop.engine.tables import vocabulary
-from manyhop.engine.tables.query import Value, identifier
-from manyhop.engine.tables.words import Keys, keys, name_keys
+from manyhop.engine.tables.query import Lookup, Value, identifier
+from manyhop.engine.tables.units import Unit, unit_of
+from manyhop.engine.tables.words import Keys, keys, name_keys, name_words, root, stem
 
 _READABLE_ROWS = 25
+_MAX_CATEGORIES = 60
+_PARTICLES = ("up", "out", "off", "down", "over", "show", "ups", "outs", "offs", "shows")
+_KINDS = frozenset(map(stem, vocabulary.KINDS))
+_NUMBERED = frozenset(vocabulary.NUMBERED.split())
 _MONTH = re.compile(MONTH_NAME, re.IGNORECASE)
 _READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION}
 _ID_KEYS = {"id", "no", "number", "num", "ref", "code", "key", "号"}
@@ -37,7 +43,7 @@ class Cell(NamedTuple):
     value: str
     spelling: str
     passage_id: str | None = None
-    """What gives the alias."""
+    """What gives the alias: a passage, or one of the frame's registers."""
 
 
 class _Median:
@@ -52,26 +58,86 @@ class _Median:
         return statistics.median(self.values) if self.values else None
 
 
+def _with_labels(table: Table) -> Table:
+    """Plant 64 and engine no. 8 are categories, although they are written as numbers."""
+
+    def is_label(at: int, column: Column) -> bool:
+        words = name_words(column.name)
+        if column.type != "integer" or column.unit or not words:
+            return False
+        values = {value for row in table.rows if isinstance(value := row[at], int)}
+        if not 1 < len(values) <= min(_MAX_CATEGORIES, len(table.rows) / 4):
+            return False
+        # A crew of 0 to 5 is a size; quantities seldom run from 61 to 64.
+        is_serial = min(values) > 20 and max(values) - min(values) < 2 * len(values) < 30
+        is_thing = len(words) == 1 and (words[0] in _NUMBERED or is_serial)
+        return min(values) > 0 and (words[-1] in _ID_KEYS or (is_thing and words[0][-1] != "s"))
+
+    labels = {at for at, column in enumerate(table.columns) if is_label(at, column)}
+    if not labels:
+        return table
+    columns = tuple(
+        column.model_copy(update={"type": "text"}) if at in labels else column
+        for at, column in enumerate(table.columns)
+    )
+    rows = tuple(
+        tuple(str(v) if at in labels and v is not None else v for at, v in enumerate(row))
+        for row in table.rows
+    )
+    return table.model_copy(update={"columns": columns, "rows": rows})
+
+
 class Frame:
     """The database holds this table alone, so no query can reach another, a file or the network."""
 
     def __init__(self, table: Table) -> None:
+        table = _with_labels(table)
         self.table = table.model_copy(update={"rows": ()})
         self.columns, self.row_count = table.columns, len(table.rows)
         self.digest = hash(table.rows)
         self.name = "_".join(table.title.split(":")[0].lower().split()[:6]) or "data"
         self.name = self.name.replace("sqlite_", "")  # a reserved prefix
-        self.title_keys = frozenset(name_keys(f"{table.title} {table.source.rpartition('.')[0]}"))
+        title = name_words(f"{table.title} {table.source.rpartition('.')[0]}")
+        self.title_keys = frozenset(
+            stem(word) for word in (*title, *(a + b for a, b in pairwise(title) if b in _PARTICLES))
+        )
+        """The title's words, with `top-up` as one."""
+        nouns = [word for word in name_words(table.title) if word not in vocabulary.FILES]
+        nouns = list(takewhile(lambda word: word.isalpha() and word[:3] not in MONTHS, nouns))
+        self.qualifiers = {stem(word) for word in nouns[:-1] if word[-1] != "s" and self.is_data}
+        """Of `van sessions`, the rows are sessions and not vans."""
         self.column_keys = {column: name_keys(column.name) for column in table.columns}
+        self.keys = {*self.title_keys, *(key for name in self.column_keys.values() for key in name)}
+        """Every word of the table."""
+        self._units = {
+            c: unit_of(name_words(f"{c.name} {c.unit}")) if c.type != "text" else None
+            for c in table.columns
+        }
         self.values: dict[Column, list[Value]] = {}
         self.has_blanks: set[Column] = set()
         self.phrases: dict[Keys, list[Cell]] = defaultdict(list)
         self.phrases_with: dict[str, list[Keys]] = defaultdict(list)
-        self.names: dict[Value, Alias] = {}
+        """By the root of each word, for both the phrases and the attributes."""
+        # What other documents say, filled in once when the table is loaded.
+        self.names: dict[tuple[Column, Value], Alias] = {}
         """For a code: what it stands for."""
+        self.attributes: dict[Keys, list[Cell]] = defaultdict(list)
+        """The values of which a register says this: the vans of one depot."""
+        self.lookups: list[tuple[Column, Lookup]] = []
+        self.registers: dict[str, Table] = {}
+        self.nouns: dict[Column, set[str]] = defaultdict(set)
+        """The words under which registers list a column's values."""
+        self.described: set[str] = set()
+        """The roots of the words that are said of every row."""
+        self.left_out: set[str] = set()
         cells = [
             self._index(column, [row[at] for row in table.rows])
             for at, column in enumerate(table.columns)
+        ]
+        self.categories = [
+            column
+            for column, values in self.values.items()
+            if column.type == "text" and 1 < len(values) <= min(_MAX_CATEGORIES, self.row_count - 1)
         ]
         self._lock = threading.Lock()
         self._database = sqlite3.connect(":memory:", check_same_thread=False)
@@ -112,13 +178,21 @@ class Frame:
             lambda action, *_: sqlite3.SQLITE_OK if action in _READING else sqlite3.SQLITE_DENY
         )
 
-    def add_spelling(self, cell: Cell) -> None:
-        phrase = keys(cell.spelling[:300])
-        if phrase and phrase not in self.phrases:
-            for key in set(phrase):
+    def _file(self, cell: Cell, index: dict[Keys, list[Cell]]) -> None:
+        if not (phrase := keys(cell.spelling[:300])):
+            return
+        if phrase not in self.phrases and phrase not in self.attributes:
+            self.keys.update(phrase if index is self.phrases else ())
+            for key in set(map(root, phrase)):
                 self.phrases_with[key].append(phrase)
-        if phrase:
-            self.phrases[phrase].append(cell)
+        if all(known[:3] != cell[:3] for known in index[phrase]):
+            index[phrase].append(cell)
+
+    def add_spelling(self, cell: Cell) -> None:
+        self._file(cell, self.phrases)
+
+    def add_attribute(self, cell: Cell) -> None:
+        self._file(cell, self.attributes)
 
     def run(self, sql: str, timeout_s: float, max_rows: int) -> list[tuple[Any, ...]]:
         """Raises TooLarge when time runs out, and sqlite3.DatabaseError for anything but a read."""
@@ -137,7 +211,30 @@ class Frame:
         return is_data(self.table.source, self.row_count)
 
     def holds(self, text: str) -> bool:
-        return keys(text) in self.phrases
+        phrase = keys(text)
+        return phrase in self.phrases or phrase in (*self.attributes, *self.column_keys.values())
+
+    def knows(self, key: str) -> bool:
+        return key in self.keys or root(key) in self.phrases_with
+
+    def is_noun(self, key: str) -> bool:
+        return any(key in nouns for nouns in self.nouns.values())
+
+    def meaning(self, column: Column, value: Value) -> str:
+        return alias.text if (alias := self.names.get((column, value))) else str(value)
+
+    def is_kind(self, column: Column) -> bool:
+        """Whether it says what sort of thing a row is, rather than who or where."""
+        name = self.column_keys[column]
+        if column not in self.categories or "shift" in name:
+            return False
+        is_named = not _KINDS.isdisjoint(name[:-1] if name[1:] == ("code",) else name)
+        is_coded = [v for v in self.values[column] if (column, v) in self.names]
+        return is_named or any(self.meaning(column, value).islower() for value in is_coded)
+
+    def is_coded(self, column: Column) -> bool:
+        """Whether it has codes that no document was found to explain."""
+        return any(self.meaning(column, value).isupper() for value in self.values[column])
 
     def is_unique(self, column: Column) -> bool:
         return len(self.values[column]) == self.row_count
@@ -157,6 +254,11 @@ class Frame:
         numeric = column.type in ("integer", "number")
         return numeric and not self.is_id(column) and not self.is_year(column)
 
+    def is_tally(self, column: Column) -> bool:
+        """A number of things, such as passengers."""
+        is_plain = not (self.unit(column) or self.currency(column) or self.true_values(column))
+        return column.type == "integer" and self.is_measure(column) and is_plain
+
     def true_values(self, column: Column) -> tuple[Value, ...]:
         """For a yes/no column, the ways in which it says yes."""
         values = self.values[column]
@@ -169,9 +271,5 @@ class Frame:
         symbols = [vocabulary.CURRENCIES.get(mark, mark) for mark in marks]
         return next((s.upper() for s in symbols if s[-1:] in tuple("$£€¥₹")), "")
 
-    def seconds(self, column: Column) -> int | None:
-        """The length of the column's unit, if that is one of time."""
-        own = {*self.column_keys[column], *keys(column.unit)}
-        if "min" in own and len(own) > 1 and self.column_keys[column][0] != "min":
-            return 60
-        return next((n for unit, n in vocabulary.SECONDS.items() if keys(unit)[0] in own), None)
+    def unit(self, column: Column) -> Unit | None:
+        return self._units[column]

@@ -1,32 +1,31 @@
-"""Words that the table does not have: ask the documents, then the reranker, then the generator."""
+"""Words that the table does not have: ask the documents, the encoders and lastly the generator."""
 
 import asyncio
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from manyhop.engine.access import Scope
 from manyhop.engine.documents.splitting import sentences
 from manyhop.engine.documents.types import Column, Passage
 from manyhop.engine.language import knows
-from manyhop.engine.models.protocols import Generation, Message, complete
-from manyhop.engine.reasoning.budget import Part, fit
 from manyhop.engine.services import Services
+from manyhop.engine.tables import vocabulary
 from manyhop.engine.tables.frame import Cell, Frame
-from manyhop.engine.tables.reading import DOUBTFUL, Hint, Reading
-from manyhop.engine.tables.vocabulary import STRUCTURE_WORDS
-from manyhop.engine.tables.words import Sentence, Word, keys, name_keys, synonyms
+from manyhop.engine.tables.leftovers import is_counted, is_name
+from manyhop.engine.tables.paraphrases import is_general, measured, paraphrased, phrase_around
+from manyhop.engine.tables.reading import SETTLED, Doubt, Hint, Hints, Reading
+from manyhop.engine.tables.units import UNITS, spelt_out
+from manyhop.engine.tables.words import Keys, Sentence, Word, keys, name_keys, synonyms
 
 _PASSAGES = 12
 _MAX_WORDS = 4
-_MAX_CHOICES = 12
+_COMMON_DOCUMENTS = 3
+_AMOUNT_OF = ("much", "most", "least", "total", "average")
 _UNRELATED_LOGIT, _CLEAR_LEAD = -11.0, 3.0
 _DEFINING = re.compile(
     r"[\s*_\"“”(:=–—-]*(?:(?:means|denotes|indicates|marks|stands for|is|are)\s+)?"
     r"(?:the |an? (?:\w+ )?)?"
 )
-_DESCRIBING = frozenset(keys("lists covers contains records holds includes shows tracks"))
-_EXCLUDING = {"not", "no", "except", "excluding", "without", "never"}
 
 
 def _cells_in(sentence: Sentence, frame: Frame) -> Iterator[tuple[Cell, int, int]]:
@@ -52,174 +51,133 @@ def _equated(sentence: Sentence, word: Word, frame: Frame) -> list[Cell]:
     codes = [found for found in _cells_in(sentence, frame) if not found[0].value.islower()]
     text = sentence.text
     defined = [c for c, _, end in codes if _DEFINING.fullmatch(text, end, word.start)]
+    is_quoted = re.search(r"[\"“](?:the )?$", text[: word.start])
+    defined += [c for c, _, end in codes if is_quoted and 0 < word.start - end < 40][-1:]
     return defined or [c for c, start, _ in codes if text[word.end : start].strip() in (",", "(")]
 
 
 def _defined(word: Word, passages: Sequence[Passage], frame: Frame) -> Hint | None:
-    """The one value that the documents equate with the word, in a sentence or a row."""
+    """The one value that a sentence equates with the word."""
     found = [
         (cell, p) for p, text, at in _mentions(word, passages) for cell in _equated(text, at, frame)
     ]
-    for passage in passages:
-        if any(
-            keys(value)[-1:] == (word.key,) and len(value) < 25 for _, value in passage.cells[1:]
-        ):
-            found += [(cell, passage) for cell in frame.phrases.get(keys(passage.cells[0][1]), ())]
     if len({(cell.column, cell.value) for cell, _ in found}) != 1:
         return None
     cell, passage = found[0]
-    return Hint(cell._replace(passage_id=passage.id), confidence=0.6)
+    return Hint(cell._replace(passage_id=passage.id))
 
 
-def _described(word: Word, passages: Sequence[Passage], frame: Frame) -> Hint | None:
-    """A word that a document applies to the whole table: `the export covers routine jobs`."""
-    title = {
-        key for key in name_keys(frame.table.title.split(":")[0]) if key.isalpha() and len(key) > 2
-    }
-    for _, sentence, seen in _mentions(word, passages):
-        before = [other for other in sentence.words if other.end <= seen.start]
-        verb = next((at for at, w in enumerate(before) if at and w.key in _DESCRIBING), 0)
-        named = title & {other.key for other in before[:verb]}
-        if named and len(named) >= min(2, len(title)) and not _EXCLUDING & {w.low for w in before}:
-            return Hint(confidence=0.85)
+def _registered(word: Word, frame: Frame, columns: Sequence[Column]) -> Hint | None:
+    """The column whose register has the noun as a header, or in its title."""
+    for related in ({word.key}, synonyms(word.key) - {"where", "who"}):
+        headed = [
+            Hint(column=column, lookup=lookup, confidence=SETTLED)
+            for column, lookup in frame.lookups
+            if column in columns and not related.isdisjoint(name_keys(lookup.header)[-1:])
+        ]
+        titled = [column for column in columns if related & frame.nouns.get(column, set())]
+        if len({hint.column for hint in headed}) == 1 and (word.key in related or not titled):
+            return headed[0]
+        if len(titled) == 1:
+            return Hint(column=titled[0], confidence=SETTLED)
     return None
 
 
-def _examples(frame: Frame, column: Column) -> list[str]:
-    values = map(str, frame.values[column][:6])
-    return [frame.names[value].text if value in frame.names else value[:40] for value in values]
+def _measuring(word: Word, passages: Sequence[Passage], frame: Frame) -> Hint | None:
+    """The column that a sentence defines by the word: `Cube: the volume in cubic feet`."""
+    columns = {
+        column
+        for _, sentence, seen in _mentions(word, passages)
+        for column, name in frame.column_keys.items()
+        if frame.is_measure(column)
+        and seen != sentence.words[0]
+        and name[:1] == keys(sentence.text)[:1]
+    }
+    return Hint(column=columns.pop()) if len(columns) == 1 and word.low in UNITS else None
 
 
-def _listed(word: Word, passages: Sequence[Passage], frame: Frame) -> Counter[Column]:
-    """How often other tables list a column's values under the noun or a synonym of it."""
-    related = synonyms(word.key) - {word.key, "where", "who"}
-
-    def means(text: str) -> bool:
-        nouns = {part.rstrip("s") for part in re.findall(r"[^\W_]+", text.lower())}
-        return word.low.rstrip("s") in nouns or not related.isdisjoint(keys(text))
-
-    listed: Counter[Column] = Counter()
-    for passage in passages:
-        for at, (header, value) in enumerate(passage.cells):
-            # A row is about its first cell, so a heading speaks for that one.
-            heading = " ".join((passage.title, *passage.headings)) if at == 0 else ""
-            if means(f"{header} {heading}"):
-                listed.update({cell.column for cell in frame.phrases.get(keys(value), ())})
-    return listed
-
-
-async def _column(
-    word: Word, passages: Sequence[Passage], reading: Reading, scope: Scope, services: Services
-) -> Hint | None:
-    """The column whose values are what the noun names, such as `hull` for ship."""
+async def _ranked(word: Word, reading: Reading, services: Services) -> Hint | None:
+    """The column that `which ship` asks for, such as `hull`."""
     frame = reading.frame
-    columns = [c for c in frame.columns if c.type == "text" and not frame.is_unique(c)]
-    naming = [
-        frame.names[v].passage_id for c in columns for v in frame.values[c][:4] if v in frame.names
-    ]
-    glossary = await services.retriever.passages(naming, scope) if naming else []
-    listed = _listed(word, list({p.id: p for p in (*passages, *glossary)}.values()), frame)
-    most, next_most, *_ = sorted([*(listed[column] for column in columns), 0, 0], reverse=True)
-    if most > 1 and most >= 2 * next_most:
-        return Hint(column=max(columns, key=listed.__getitem__), confidence=0.85)
+    columns = [column for column in frame.categories if column not in reading.used]
+    if hint := _registered(word, frame, columns):
+        return hint
     described = {
-        c: f"{c.name.replace('_', ' ')}: {', '.join(_examples(frame, c))}" for c in columns
+        column: f"{column.name.replace('_', ' ')}: {', '.join(examples)}"
+        for column in columns
+        for examples in [[frame.meaning(column, value)[:40] for value in frame.values[column][:6]]]
     }
     languages = services.settings.models.reranker.languages
-    columns = [column for column in columns if knows(languages, described[column])]
-    if not columns or not knows(languages, reading.text):
+    if not columns or not all(knows(languages, t) for t in (reading.text, *described.values())):
         return None
-    texts = [described[column] for column in columns]
-    ranked = await services.verifier.rerank([(f"which {word.low}", text) for text in texts])
+    ranked = await services.verifier.rerank([(f"which {word.low}", t) for t in described.values()])
     logits = [relevance.logit for relevance in ranked]
     best, runner_up, *_ = sorted([*logits, _UNRELATED_LOGIT], reverse=True)
-    if best not in logits or best - runner_up < _CLEAR_LEAD:
-        return None
-    return Hint(column=columns[logits.index(best)])
+    if best in logits and best - runner_up >= _CLEAR_LEAD:
+        return Hint(column=columns[logits.index(best)])
+    things = [column for column in columns if not frame.is_kind(column)]
+    named = [column for column in things if not str(frame.values[column][0]).islower()]
+    # A unit or an asset may be a van, a crane or anything else that is neither person nor place.
+    if named[1:] and synonyms(word.key).isdisjoint(("who", "where", "custom")):
+        named = [c for c in named if frame.column_keys[c][0] in ("unit", "asset", "machin")]
+    return Hint(column=named[0]) if len(named) == 1 else None
 
 
-async def _chosen(word: Word, reading: Reading, services: Services) -> Hint | None:
-    """A category that the word paraphrases, by entailment. The generator breaks a tie."""
-    frame = reading.frame
-    cells = {
-        f"{column.name.replace('_', ' ')} is {name}": Cell(column, str(value), name)
-        for column, values in frame.values.items()
-        if column.type == "text" and 1 < len(values) <= _MAX_CHOICES and column not in reading.used
-        for value in values
-        for name in [frame.names[str(value)].text if value in frame.names else str(value)]
-        if re.fullmatch(r"[A-Za-z][a-z -]{2,30}", name)
-    }
-    if not cells:
-        return None
-    said = f"It is {word.low}."
-    meanings = {text: f"It is {cell.spelling.lower()}." for text, cell in cells.items()}
-    judged = await services.verifier.entail([(said, meaning) for meaning in meanings.values()])
-    likely = [text for text, one in zip(cells, judged, strict=True) if one.entails > 0.9]
-    # Fog is weather, but not all weather is fog: only a paraphrase chooses the same rows.
-    judged = (
-        await services.verifier.entail([(meanings[text], said) for text in likely])
-        if likely
-        else []
-    )
-    likely = [text for text, one in zip(likely, judged, strict=True) if one.entails > 0.9]
-    if len(likely) > 1:
-        likely = await _generated(word, reading.text, likely, services)
-    return Hint(cells[likely[0]], confidence=0.5) if likely else None
-
-
-async def _generated(
-    word: Word, question: str, choices: list[str], services: Services
-) -> list[str]:
-    def build(parts: Sequence[Part]) -> tuple[Message, ...]:
-        listed = "\n".join(part.text for part in parts)
-        content = f"Conditions:\n{listed}\n\nQuestion: {question}\nWord: {word.text}"
-        system = Message(role="system", content=services.prompts["table_value"])
-        return system, Message(role="user", content=content)
-
-    fitted = await fit(build, [Part(text, text) for text in choices], 24, services)
-    options = [re.sub(r"([^\w ])", r"\\\1", part.text) for part in fitted.parts]
-    request = Generation(
-        prompt=fitted.prompt, max_tokens=fitted.max_tokens, regex=f"({'|'.join(options)}|none)"
-    )
-    reply = await complete(services.generator, request)
-    return [choice for choice in choices if choice == reply]
-
-
-async def _hint(at: int, reading: Reading, scope: Scope, services: Services) -> Hint | None:
+async def _hints(
+    at: int, reading: Reading, by_model: bool, scope: Scope, services: Services
+) -> dict[Keys, Hint]:
     word, frame = reading.words[at], reading.frame
-    asked_about = at in reading.unknown_heads
-    related = " ".join(sorted(synonyms(word.key))) if asked_about else frame.table.title
-    found = await asyncio.gather(
-        services.retriever.search(word.text, scope, _PASSAGES),
-        services.retriever.search(f"{word.text} {related}", scope, _PASSAGES),
-    )
-    seen = {c.passage.id: c.passage for result in found for c in result.candidates}
-    passages = [p for p in seen.values() if p.document_id != frame.table.document_id or not p.cells]
-    if hint := _described(word, passages, frame):
-        return hint
-    if asked_about:
-        # A noun that names no column is most likely the asker's word for a row.
-        counting = any(reading.low(n) in ("how many", "many", "number") for n in range(at))
-        rows = Hint(
-            confidence=0.5 if counting and reading.titled - reading.numerals() else DOUBTFUL
-        )
-        return await _column(word, passages, reading, scope, services) or rows
-    hint = _defined(word, passages, frame)
-    languages = services.settings.models.entailment.languages
-    if hint is None and word.text.islower() and knows(languages, reading.text):
-        hint = await _chosen(word, reading, services)
-    return hint
+    found = await services.retriever.search(spelt_out(word.text), scope, _PASSAGES)
+    passages = [c.passage for c in found.candidates if c.passage.source != frame.table.source]
+    if at in reading.unknown_heads:
+        if not is_counted(reading, at):
+            return {(word.key,): await _ranked(word, reading, services) or Hint()}
+        # What is counted is the rows, unless a register says that it is something else.
+        hint = None if reading.is_vague(at) else _registered(word, frame, frame.categories)
+        if hint and (hint.lookup or synonyms(word.key)):
+            return {(word.key,): hint}
+    if at not in reading.unknown_heads and (hint := _defined(word, passages, frame)):
+        return {(word.key,): hint}
+    if hint := _measuring(word, passages, frame):
+        return {(word.key,): hint}
+    if not by_model or not knows(services.settings.models.entailment.languages, word.text):
+        return {}
+    phrases = [phrase_around(reading, at), [at]]
+    for phrase in phrases[: 1 + (phrases[0] != [at] and reading.partial.isdisjoint(phrases[0]))]:
+        if hint := await paraphrased(phrase, reading, services):
+            return {tuple(reading.words[n].key for n in phrase): hint}
+    is_amount = at in reading.unknown_heads or reading.low(at - 1) in _AMOUNT_OF
+    if is_amount and (hint := await measured(word, reading, services)):
+        return {(word.key,): hint}
+    using = {passage.document_id for passage in passages if word.key in keys(passage.in_context)}
+    general = await is_general(word, frame, services)
+    return {(word.key,): Hint(general=general, common=len(using) >= _COMMON_DOCUMENTS)}
 
 
-async def find_hints(reading: Reading, scope: Scope, services: Services) -> dict[str, Hint]:
-    """By the key of each word that something could be learned about."""
+async def find_hints(
+    reading: Reading, leftovers: Mapping[int, Doubt], scope: Scope, services: Services
+) -> Hints:
+    """By the keys of the words that something could be learned about."""
     unknown = [
         at
-        for at in dict.fromkeys((*reading.unknown_heads, *reading.unexplained()))
-        if reading.words[at].text.isalpha() and not reading.links[at]
-        if reading.low(at) not in STRUCTURE_WORDS and len(reading.low(at)) > 2
+        for at, doubt in leftovers.items()
+        if doubt.confidence < SETTLED or not reading.partial.isdisjoint((at - 1, at + 1))
+        if reading.words[at].text.isalpha() and len(reading.low(at)) > 2
+        if reading.low(at) not in vocabulary.STRUCTURE_WORDS
+        if at in reading.unknown_heads
+        or not reading.links[at]
+        or not reading.partial.isdisjoint(phrase_around(reading, at))
     ]
     if len(unknown) > _MAX_WORDS:
         return {}
-    hints = await asyncio.gather(*(_hint(at, reading, scope, services) for at in unknown))
-    return {reading.words[at].key: hint for at, hint in zip(unknown, hints, strict=True) if hint}
+    # No paraphrase helps a question that names something which the table lacks.
+    by_model = not any(
+        not doubt.confidence
+        and (is_name(reading, at) or reading.low(at) in vocabulary.STRUCTURE_WORDS)
+        for at, doubt in leftovers.items()
+    )
+    found = await asyncio.gather(
+        *(_hints(at, reading, by_model, scope, services) for at in unknown)
+    )
+    hints = {phrase: hint for some in found for phrase, hint in some.items()}
+    return dict(sorted(hints.items(), key=lambda pair: -len(pair[0])))

@@ -1,14 +1,13 @@
 """What a question asks to have computed, once its conditions are known."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Literal
 
-from manyhop.engine.tables import comparisons, periods, values
+from manyhop.engine.tables import comparisons, loose, periods, values
 from manyhop.engine.tables.extremes import EXTREME, ranking
 from manyhop.engine.tables.frame import Frame
 from manyhop.engine.tables.query import Aggregate, Field, Query
-from manyhop.engine.tables.reading import DOUBTFUL, Hint, Reading
+from manyhop.engine.tables.reading import DOUBTFUL, Hints, Reading
 from manyhop.engine.tables.subjects import Subjects
 from manyhop.engine.tables.words import Cue, is_plain
 
@@ -75,8 +74,12 @@ def _count(subjects: Subjects, cue: Cue, centre: Aggregate | None) -> Query | No
     elif not distinct and (measure := _sums(subjects, run or reading.free())):
         return _total(subjects, measure, centre, group)
     elif (counted := subjects.group(run)) and counted != subjects.row_label():
+        if not distinct and not centre and subjects.is_rows(run, counted):
+            return Query("count", group=group)
         return None if centre else _counted(subjects, counted, group)
     elif counted is None and run and not is_plain(reading.words[run[0]]):
+        if measure := subjects.measure_of_verb(subjects.noun(run)):
+            return _total(subjects, measure, centre, group)
         reading.unknown_heads.append(subjects.noun(run))
     elif repeated := subjects.repeated_id(run):
         return None if centre else _counted(subjects, Field(repeated), group)
@@ -99,6 +102,9 @@ def _aggregate(subjects: Subjects, centre: Aggregate | None) -> Query | None:
         r"how many(?: times| occasions)?|how often|(?:number|count|no) of(?: times)?|(?:head)?count"
     )
     summing = reading.cue(r"total|sum|how much|how long|how far")
+    summing = summing or (None if centre else reading.cue("altogether|combined"))
+    if summing:
+        reading.cue("total")
     if counting:
         return _count(subjects, counting, centre)
     group = subjects.per()
@@ -148,6 +154,8 @@ def _parse(subjects: Subjects) -> Query | None:
     )
     if share and 1.0 in reading.links[share.end - 1].values() and reading.low(share.end) != "of":
         share = None  # the name of a column
+    if reading.cue("by how m(?:uch|any)"):
+        return None  # a change takes two queries
     if reading.cue(r"how many (?:more|fewer)|how much (?:more|less)|difference"):
         reading.cue("than|between")
         group, measure = subjects.options(), subjects.measure()
@@ -175,15 +183,16 @@ def _parse(subjects: Subjects) -> Query | None:
     return _aggregate(subjects, centre)
 
 
-def interpret(text: str, frame: Frame, hints: Mapping[str, Hint]) -> tuple[Reading, Query | None]:
+def interpret(text: str, frame: Frame, hints: Hints) -> tuple[Reading, Query | None]:
     """The query that the question asks of this table, and how its words were accounted for."""
     reading = Reading(text, frame, hints)
+    loose.link_hinted_values(reading)
     values.link_exact_values(reading)
     reading.threshold = comparisons.link_comparisons(reading)
     periods.link_periods(reading)
     comparisons.link_equalities(reading)
     values.link_flags(reading)
-    values.link_loose_values(reading)
+    loose.link_loose_values(reading)
     values.combine(reading)
     subjects = Subjects(reading)
     query = _parse(subjects)
@@ -193,4 +202,14 @@ def interpret(text: str, frame: Frame, hints: Mapping[str, Hint]) -> tuple[Readi
         return reading, None
     for field in filter(None, (query.measure, query.group)):
         reading.use(field.column, reading.free())
+    is_one = any(
+        c.test == "in"
+        and len(c.values) == 1
+        and not c.negated
+        and frame.is_unique(c.field.column)
+        and c.field.column in frame.columns[:2]
+        for c in reading.conditions
+    )
+    if is_one and query.aggregate == "count" and frame.row_count > 2 and reading.low(0) == "how":
+        reading.doubt(DOUBTFUL, "the question is about one row, so it is no count of rows")
     return reading, replace(query, where=tuple(reading.conditions), scale=subjects.scale)

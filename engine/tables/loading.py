@@ -10,6 +10,7 @@ from manyhop.engine.documents.types import Column
 from manyhop.engine.retrieval.protocol import Catalog, TableSchema
 from manyhop.engine.services import Services
 from manyhop.engine.tables.frame import Cell, Frame, is_data
+from manyhop.engine.tables.glossary import learn_glossary
 from manyhop.engine.tables.words import Sentence, is_plain, name_keys, synonyms
 
 _MAX_ALIASED_VALUES = 300
@@ -49,7 +50,7 @@ async def _learn_aliases(frame: Frame, scope: Scope, services: Services) -> None
         if column.type == "text" and len(values) <= _MAX_ALIASED_VALUES
         if frame.row_count <= 30 or not frame.is_unique(column)
         for value in values
-        if len(str(value)) <= 60
+        if len(str(value)) <= 60 and not str(value).isdigit()
     ]
     found = await services.retriever.names([value for _, value in cells], scope) if cells else []
     for (column, value), names in zip(cells, found, strict=True):
@@ -57,18 +58,20 @@ async def _learn_aliases(frame: Frame, scope: Scope, services: Services) -> None
             for alias in name.aliases if name.end - name.start == len(value) else ():
                 frame.add_spelling(Cell(column, value, alias.text, alias.passage_id))
                 if alias.kind == "name" and name.kind in ("code", "abbreviation"):
-                    frame.names.setdefault(value, alias)
+                    frame.names.setdefault((column, value), alias)
 
 
-async def load(schema: TableSchema, version: str, scope: Scope, services: Services) -> Frame:
+async def load(schema: TableSchema, catalog: Catalog, scope: Scope, services: Services) -> Frame:
     """Kept by scope, because aliases come from documents that not every caller may see."""
-    key = (str(services.settings.data), version, scope.model_dump_json(), schema.id)
+    key = (str(services.settings.data), catalog.version, scope.model_dump_json(), schema.id)
     with _lock:
         if key in _frames:
             _frames.move_to_end(key)
             return _frames[key]
     frame = await asyncio.to_thread(Frame, await services.retriever.table(schema.id, scope))
     await _learn_aliases(frame, scope, services)
+    if frame.is_data:
+        await learn_glossary(frame, catalog, scope, services)
     with _lock:
         _frames[key] = frame
         # Even a tiny database costs about as much as a few thousand cells.

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from manyhop.engine.documents.dates import MONTH_NAME, find_dates, month_number
 from manyhop.engine.documents.types import Column
+from manyhop.engine.reasoning.numerals import NUMBER_WORDS
 from manyhop.engine.tables.query import Condition, Field
 from manyhop.engine.tables.reading import DOUBTFUL, INFERRED, Reading
 
@@ -32,7 +33,6 @@ _PATTERNS = (
 )
 _THROUGH = re.compile(r"\s*(?:to|through|until|till|[-–至到])(?: the(?: end of)?)?\s*", re.I)
 _WHOLE_YEAR = ((1, 1), (12, 31))
-_COUNTS = {"two": 2, "three": 3, "four": 4, "five": 5, "six": 6, "nine": 9}
 _CHINESE_NTH = {"一": 1, "二": 2, "三": 3, "四": 4, "上": 1, "下": 2}
 _OPEN_ENDS = {
     "before": "<", "after": ">", "since": ">=", "until": "<=", "till": "<=", "up to": "<=",
@@ -62,7 +62,9 @@ def _period(start: int, end: int, parts: dict[str, str | None]) -> _Period | Non
         month, day = month_number(month_name), int(parts.get("day") or 0)
         return _Period(start, end, year, (month, day or 1), (month, day or 31))
     if months := parts.get("months"):
-        return _Period(start, end, year, last=(min(12, _COUNTS.get(months) or int(months)), 31))
+        return _Period(
+            start, end, year, last=(min(12, NUMBER_WORDS.get(months) or int(months)), 31)
+        )
     if (nth := parts.get("nth")) and (unit := parts["unit"]):
         length = 3 if unit[0] in "q季" else 6
         number = int(nth[0]) if nth[0].isdigit() else (_ORDINALS | _CHINESE_NTH)[nth]

@@ -1,7 +1,7 @@
 """A query that can name only a table's real columns, and the SQL that it stands for."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from manyhop.engine.documents.types import Column
 
@@ -20,15 +20,27 @@ def literal(value: Value) -> str:
     return f"{value:.15g}".replace("inf", "9e999")
 
 
+class Lookup(NamedTuple):
+    """What a column of a register says of each of a table's values: the driver of each van."""
+
+    header: str
+    pairs: tuple[tuple[str, str], ...]
+    table_id: str
+
+
 @dataclass(frozen=True)
 class Field:
-    """A column, or part of the date in it."""
+    """A column, part of the date in it, or what a register says of its values."""
 
     column: Column
     part: Part | None = None
+    lookup: Lookup | None = None
 
     def sql(self) -> str:
         name = identifier(self.column.name)
+        if self.lookup:
+            cases = (f"WHEN {literal(key)} THEN {literal(to)}" for key, to in self.lookup.pairs)
+            return f"CASE {name} {' '.join(cases)} END"
         return {
             None: name,
             "year": f"strftime('%Y', {name})",

@@ -3,19 +3,37 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
+from manyhop.engine.documents.dates import MONTHS
 from manyhop.engine.documents.types import Column
 from manyhop.engine.tables import vocabulary
 from manyhop.engine.tables.frame import Cell, Frame
-from manyhop.engine.tables.query import Condition
-from manyhop.engine.tables.words import Sentence, is_function, is_plain, stem, synonyms
+from manyhop.engine.tables.query import Condition, Lookup
+from manyhop.engine.tables.units import UNITS
+from manyhop.engine.tables.words import (
+    LIGHT,
+    Keys,
+    Sentence,
+    is_function,
+    is_plain,
+    root,
+    stem,
+    synonyms,
+)
 
 DOUBTFUL = 0.25
 """Between the scheduler's default thresholds: a hint, but not an answer that stands alone."""
 INFERRED = 0.7
+SETTLED = 0.8
 
 _EXACT, _SYNONYM = 1.0, 0.5
 _NAMING = frozenset(map(stem, vocabulary.NAMING))
 _STATES = frozenset(map(stem, vocabulary.STATES))
+_ROWS = frozenset(map(stem, vocabulary.ROWS))
+_TOWARDS_FILE = ("in", "on", "to", "by", "per", "from", "across", "at", "over")
+_FILE = (
+    rf"(?:{'|'.join(f'(?<={word} )' for word in _TOWARDS_FILE)}|^)(?:the |our )?"
+    rf"(?:(?!(?:in|on|the|we|of|to) )\S+ ){{0,4}}?(?:{'|'.join(vocabulary.FILES)})"
+)
 _BEING = {"is", "are", "was", "were", "been", "still", "we"}
 _ASKING = {"who", "whom", "whose", "where", "$", "£", "€", "¥"}
 
@@ -25,8 +43,15 @@ class Hint(NamedTuple):
 
     cell: Cell | None = None
     column: Column | None = None
-    """With neither a cell nor a column, the word describes all the rows."""
+    lookup: Lookup | None = None
     confidence: float = INFERRED
+    general: bool = False
+    """The word is true of any row: a fault is a problem."""
+    common: bool = False
+    """The documents use the word throughout, as they do for what the organisation deals in."""
+
+
+Hints = Mapping[Keys, Hint]
 
 
 class Doubt(NamedTuple):
@@ -44,7 +69,7 @@ class Threshold(NamedTuple):
 
 
 class Reading(Sentence):
-    def __init__(self, text: str, frame: Frame, hints: Mapping[str, Hint]) -> None:
+    def __init__(self, text: str, frame: Frame, hints: Hints) -> None:
         super().__init__(text)
         self.frame, self.hints = frame, hints
         self.conditions: list[Condition] = []
@@ -52,6 +77,14 @@ class Reading(Sentence):
         self.doubts: list[Doubt] = []
         self.cells: list[Cell] = []
         """The values that the question names."""
+        self.spans: list[tuple[Column, list[int]]] = []
+        """The words that state each of those values."""
+        self.naming: dict[int, Column] = {}
+        """The words that have been used up as the name of a column."""
+        self.partial: set[int] = set()
+        """Those of them that are only a part of a value."""
+        self.general = {phrase[0] for phrase, hint in hints.items() if hint.general}
+        self.common = {phrase[0] for phrase, hint in hints.items() if hint.common}
         self.unknown_heads: list[int] = []
         """Nouns that are asked about, but that name no column."""
         self.used: set[Column] = set()
@@ -61,11 +94,41 @@ class Reading(Sentence):
         """For each word, the columns that it may name. Emptied once the word has been used."""
         self.titled = {at for at in range(len(self.words)) if self._is_titled(at)}
         """The words that name the table or its rows."""
+        self.filed = self._file_words()
+        """The words that name the file: in the `pager export`."""
+
+    def _file_words(self) -> set[int]:
+        for cue in self.find(_FILE) if self.frame.is_data else ():
+            words = [at for at in range(cue.start, cue.end) if not is_function(self.words[at])]
+            if cue.start == 0 and self.low(0) not in ("the", "our") and set(words) - self.titled:
+                continue
+            own = [at for at in words[:-1] if self._is_in_title(at)]
+            is_bare = len(words) == 1 and self.low(cue.start) in ("the", "our")
+            if set(own) - self.numerals() or (words[-1] in self.titled and (own or is_bare)):
+                self.titled.update(own, words[-1:])
+                dated = {at for at in words if at in self.numerals() or self.low(at)[:3] in MONTHS}
+                self.taken.update({*own, words[-1]} - dated)
+                return set(words)
+        return set()
+
+    def _is_in_title(self, at: int) -> bool:
+        key = self.words[at].key
+        return at in self.titled or any(
+            len(own) > 3 and key.startswith(own) for own in self.frame.title_keys
+        )
+
+    def hint(self, at: int) -> Hint:
+        return self.hints.get((self.words[at].key,), Hint())
+
+    def is_vague(self, at: int) -> bool:
+        """Whether it is a noun for the rows of any table."""
+        key = self.words[at].key
+        return (key in _ROWS or key.endswith("load")) and not self.low(at).endswith("ed")
 
     def _links(self, at: int) -> dict[Column, float]:
         word = self.words[at]
-        if (hint := self.hints.get(word.key)) and hint.column:
-            return {hint.column: _EXACT}
+        if hinted := self.hint(at).column:
+            return {hinted: _EXACT}
         own = self.frame.column_keys
         if is_function(word) and word.low not in _ASKING:
             named = [
@@ -74,8 +137,16 @@ class Reading(Sentence):
             return {c: _SYNONYM for c in named if word.low != "due" or self.low(at + 1) != "to"}
         links = {column: _EXACT for column in own if word.key in own[column]}
         for column, name in own.items():
-            unit = (self.frame.currency(column)[-1:], stem(column.unit or " "))
-            if not synonyms(word.key).isdisjoint((*name, *unit)):
+            held, asked = self.frame.unit(column), UNITS.get(word.low)
+            unit = (
+                self.frame.currency(column)[-1:],
+                stem(held.name if held else column.unit or " "),
+            )
+            if held and asked and held.dimension == asked.dimension:
+                links.setdefault(column, _EXACT if held == asked else _SYNONYM)
+            elif column.type != "text" and root(word.key) in map(root, name):
+                links.setdefault(column, _SYNONYM)
+            elif not synonyms(word.key).isdisjoint((*name, *unit)):
                 # "Total" and "value" mean money only as a column's name.
                 weight = _SYNONYM / (2 if word.low in ("total", "value") else 1)
                 rate = "price" in name and not word.low.startswith(("expensive", "cheap", "cost"))
@@ -86,7 +157,13 @@ class Reading(Sentence):
         word = self.words[at]
         if is_function(word):
             return False
-        if word.key in self.frame.title_keys:
+        if not self.frame.title_keys.isdisjoint((word.key, word.low.removesuffix("s"))):
+            return True
+        holding = self.frame.phrases_with.get(root(word.key), ())
+        cells = (cell for phrase in holding[:20] for cell in self.frame.phrases.get(phrase, ()))
+        if not self.links[at] and any(self.frame.is_kind(cell.column) for cell in cells):
+            return False  # "breakdowns" are a cause of stops before they are the stops
+        if root(word.key) in map(root, self.frame.title_keys) and not self.links[at]:
             return True
         if _EXACT in self.links[at].values():
             names = [self.frame.column_keys[c] for c in self.links[at] if c.type == "text"]
@@ -99,8 +176,9 @@ class Reading(Sentence):
             if self.frame.is_id(first):
                 return is_key and word.key in name[:-1]
             return is_key and first.type == "text" and name == (word.key,) != ("name",)
-        measures = any(map(self.frame.is_measure, self.links[at])) and word.low != "late"
-        return not measures and not synonyms(word.key).isdisjoint(self.frame.title_keys)
+        return (not self.links[at] or word.low == "late") and not synonyms(word.key).isdisjoint(
+            self.frame.title_keys
+        )
 
     def doubt(self, confidence: float, reason: str = "") -> None:
         self.doubts.append(Doubt(confidence, reason))
@@ -137,7 +215,7 @@ class Reading(Sentence):
             rival = ranked[1][1].name
             self.doubt(DOUBTFUL, f"used the column {column.name}, but {rival} fits as well")
         if all(self.links[at].get(column) != _EXACT for at in among if 0 <= at < len(self.words)):
-            self.doubt(0.8)
+            self.doubt(SETTLED)
         self.use(column, among)
         return column
 
@@ -146,6 +224,7 @@ class Reading(Sentence):
         for at in among:
             if 0 <= at < len(self.words) and column in self.links[at] and at not in self.titled:
                 self.taken.add(at)
+                self.naming[at] = column
                 self.evidence += self.links[at][column]
                 self.links[at] = {}
 
@@ -180,12 +259,14 @@ class Reading(Sentence):
 
         def explained(at: int) -> bool:
             word = self.words[at]
-            if at in self.titled or word.key in self.hints:
+            if at in self.titled:
                 return True
             if word.low in vocabulary.STRUCTURE_WORDS:
                 return False
             if word.low in vocabulary.EMPHASIS:
                 return any(condition.at == at + 1 for condition in self.conditions)
+            if word.key in LIGHT and self.low(at + 1) == "off":
+                return False  # called off, put off
             if self.low(at - 1) in _BEING:
                 if word.low in ("out", "off", "down", "due") and self.low(at + 1) != "to":
                     return False

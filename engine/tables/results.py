@@ -51,7 +51,9 @@ def _quantity(value: Value, query: Query, frame: Frame) -> str:
 
 
 def _label(value: Value, source: Field, frame: Frame, result: Result) -> str:
-    if alias := frame.names.get(str(value)):
+    if source.lookup:
+        result.named_by.append(source.lookup.table_id)
+    elif alias := frame.names.get((source.column, str(value))):
         result.named_by.append(alias.passage_id)
         return alias.text
     return periods.label(str(value), source)

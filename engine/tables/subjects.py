@@ -3,16 +3,19 @@
 from collections.abc import Iterable
 
 from manyhop.engine.documents.types import Column
-from manyhop.engine.tables import comparisons, vocabulary
+from manyhop.engine.tables import vocabulary
 from manyhop.engine.tables.query import Field, Part
 from manyhop.engine.tables.reading import DOUBTFUL, INFERRED, Reading
-from manyhop.engine.tables.words import is_plain, keys, stem
+from manyhop.engine.tables.units import UNITS
+from manyhop.engine.tables.words import LIGHT, is_plain, keys, stem
 
 _PARTS: dict[str, Part | None] = {
     "day of the week": "weekday", "weekday": "weekday", "month": "month", "quarter": "quarter",
     "year": "year", "day": None, "date": None, "月": "month", "年": "year", "天": None,
 }  # fmt: skip
 _VERBS = ("is", "was", "are", "were", "s")
+_BULK = ("weight", "volume", "gallons", "tons", "energy")
+_TAKINGS = frozenset(keys("revenue sales income turnover earn spend money"))
 _MONEY = frozenset(keys(vocabulary.MONEY))
 
 
@@ -42,28 +45,35 @@ class Subjects:
     def measure(self, among: Iterable[int] | None = None, titled: bool = False) -> Field | None:
         reading = self.reading
         among = list(range(len(reading.words)) if among is None else among)
-        units = {at: comparisons.asked_seconds(reading, at) for at in among if reading.links[at]}
+        units = [(reading.links[at], UNITS.get(reading.low(at))) for at in among]
         column = reading.column(among, self.frame.is_measure, titled)
         if column is None:
             return None
-        if (own := self.frame.seconds(column)) and (asked := list(filter(None, units.values()))):
-            self.scale = own / asked[-1]
+        asked = [unit for links, unit in units if unit and column in links]
+        if (own := self.frame.unit(column)) and asked:
+            self.scale = own.per(asked[-1])
         return Field(column)
 
     def implied_measure(self) -> Field | None:
         """For a sum or average that must have one: named, just compared, or the only one."""
         frame, reading = self.frame, self.reading
-        if found := self.measure() or self.measure(titled=True):
+        unfiled = set(range(len(reading.words))) - reading.filed
+        if found := self.measure() or self.measure(sorted(unfiled), titled=True):
             return found
         measures = [c for c in frame.columns if frame.is_measure(c) and not frame.true_values(c)]
         compared = [column for column in measures if column in reading.used]
         money = [column for column in measures if not _MONEY.isdisjoint(frame.column_keys[column])]
         money = money or list(filter(frame.currency, measures))
-        for columns in (measures, compared, money):
+        # "How much ink" is not money.
+        stuff = [at for at in reading.unexplained() if reading.low(at - 1) == "much"]
+        bulk = [c for c in measures if (u := frame.unit(c)) and u.dimension in _BULK]
+        for columns in (measures, compared, bulk if stuff else money):
             if len(columns) == 1:
                 reading.use(columns[0])
                 reading.doubt(0.8)
                 return Field(columns[0])
+        if not stuff and (found := self.measure(titled=True)):
+            return found
         if ambiguous := [f"{c.name}: {c.problem}" for c in frame.columns if c.problem]:
             reading.doubt(0, f"column {ambiguous[0]}")
         return None
@@ -103,8 +113,10 @@ class Subjects:
                 column.type == "text" or any(reading.links[at].get(column) == 1.0 for at in run)
             )
 
-        if column := reading.column(run, labels, titled=False):
-            return Field(column)
+        is_hinted = any(reading.hint(at).column for at in run)
+        if column := reading.column(run, labels, titled=is_hinted):
+            hints = (reading.hint(at) for at in run)
+            return Field(column, lookup=next((h.lookup for h in hints if h.column == column), None))
         if run[-1] in reading.titled or run[0] in reading.titled:
             name = tuple(reading.words[at].key for at in run)
             same = [c for c in frame.columns if frame.column_keys[c] == name and c.type == "text"]
@@ -113,15 +125,31 @@ class Subjects:
 
     def asked_group(self, run: list[int]) -> Field | None:
         """`group`, for a phrase that has to name something."""
-        found = self.group(run)
-        if found is None and run and not self.reading.links[run[0]]:
-            self.reading.unknown_heads.append(run[0] if len(run) == 1 else self.noun(run))
-            if self.reading.words[self.reading.unknown_heads[-1]].key in self.reading.hints:
-                return self.row_label()
-        return found
+        reading, frame, found = self.reading, self.frame, self.group(run)
+        if not run or found not in (None, self.row_label()):
+            return found
+        noun = self.noun(run)
+        kinds = [c for c in frame.categories if frame.is_kind(c) and c not in reading.used]
+        # "What stops the presses most often" asks for a cause.
+        is_verb = reading.low(noun - 1) == "what" and reading.low(noun + 1) == "the"
+        if len(kinds) == 1 and (is_verb or reading.low(noun).removesuffix("s") in vocabulary.KINDS):
+            reading.taken.add(noun)
+            reading.doubt(INFERRED)
+            return Field(kinds[0])
+        if reading.words[noun].key not in frame.qualifiers and (found or reading.links[run[0]]):
+            return found
+        reading.unknown_heads.append(noun)
+        return self.row_label() if reading.hints else None
 
     def noun(self, run: list[int]) -> int:
-        verbs = [at for at in run[1:] if self.reading.low(at).endswith("ed")]
+        low = self.reading.low
+        verbs = [
+            at
+            for at in run[1:]
+            if low(at).endswith("ed")
+            or (low(at) in vocabulary.IRREGULAR and not low(at).endswith(("s", "le")))
+            or low(at + 1 + (low(at + 1) == "the")) in ("most", "least", "fewest")
+        ]
         return verbs[0] - 1 if verbs else run[-1]
 
     def wanted(self) -> Field | None:
@@ -171,11 +199,36 @@ class Subjects:
     def is_whole_measure(self, run: list[int]) -> bool:
         """In a table of hours, `how many hours` is a sum although the word is in its title."""
         named = tuple(self.reading.words[at].key for at in run)
-        unit = bool(run) and comparisons.asked_seconds(self.reading, run[-1]) is not None
+        unit = bool(run) and self.reading.low(run[-1]) in UNITS
         return any(
             self.frame.is_measure(column) and (name == named or (unit and named[-1] in name))
             for column, name in self.frame.column_keys.items()
         )
+
+    def measure_of_verb(self, noun: int) -> Field | None:
+        """In `how many patients were screened`, the verb names the column that counts the noun."""
+        reading = self.reading
+        asked = {reading.words[at].key for at in reading.free() if at not in reading.titled}
+        named = [
+            column
+            for column, name in self.frame.column_keys.items()
+            if self.frame.is_tally(column)
+            and column not in reading.used
+            and set(name) & asked
+            and set(name) - LIGHT <= asked
+        ]
+        if len(named) != 1 or noun in reading.titled or reading.is_vague(noun):
+            return None
+        reading.take(noun, noun + 1)
+        return self.measure(reading.free())
+
+    def is_rows(self, run: list[int], counted: Field) -> bool:
+        """Night shifts, or the shifts of a table of shifts, are rows and not kinds of shift."""
+        reading, frame = self.reading, self.frame
+        if any(c.field == counted and c.test == "in" and not c.negated for c in reading.conditions):
+            return True
+        is_titled = run[0] in reading.titled and reading.words[run[0]].key not in frame.qualifiers
+        return is_titled and len(frame.values[counted.column]) <= frame.row_count / 10
 
     def repeated_id(self, run: list[int]) -> Column | None:
         """Where an order has several lines, `how many orders` counts their ids."""
@@ -188,6 +241,11 @@ class Subjects:
 
     def adds(self, measure: Field) -> bool:
         own = self.frame.column_keys[measure.column]
+        asked = {word.key for word in self.reading.words} & _TAKINGS
+        if asked and "price" in own and not {"unit", "per"} & set(own):
+            return not any(
+                "quantiti" in name or "unit" in name for name in self.frame.column_keys.values()
+            )
         return measure.column.unit != "%" and not any(
             stem(word) in own for word in vocabulary.NOT_ADDITIVE
         )

@@ -1,21 +1,17 @@
-"""The cell values that a question names: exactly, by an alias, in part or misspelt."""
+"""The cell values and yes/no columns that a question names, and how its conditions combine."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from rapidfuzz import fuzz, process
-
-from manyhop.engine.documents.dates import MONTHS
 from manyhop.engine.documents.types import Column
 from manyhop.engine.tables import vocabulary
 from manyhop.engine.tables.frame import Cell
 from manyhop.engine.tables.query import Condition, Field
-from manyhop.engine.tables.reading import DOUBTFUL, INFERRED, Reading
-from manyhop.engine.tables.words import Keys, is_function, is_plain, keys, same_values, stem
+from manyhop.engine.tables.reading import DOUBTFUL, Reading
+from manyhop.engine.tables.words import Keys, is_function, is_plain, keys, root, stem
 
 _LONGEST = 12
 _DIRECTIONS = {"from": "from origin source departure sender start", "to": "to destination arrival"}
-_MENTIONING = r"(?:mention|contain)(?:s|ed|ing)?(?: the word)?"
 _NEGATION = (
     r"not|non|never|no|without|except|excluding|exclude|other than|apart from|outside|besides"
 )
@@ -41,10 +37,24 @@ def _beside(reading: Reading, start: int, end: int) -> list[int]:
 def _is_meant(reading: Reading, cell: Cell, start: int, end: int) -> bool:
     """Grade A, the IT team and order 12 are values; `a`, `it` and 12 alone are not."""
     words = reading.words[start:end]
+    numbered = reading.low(start - 1) in ("no", "number") and words[0].text[0].isdigit()
+    if numbered and not reading.low(start - 2).endswith("s"):
+        reading.take(start - 1, start)
+        return True
     if any(cell.column in reading.links[at] for at in reading.free([start - 1])):
         return not is_function(words[0]) or words[0].text == cell.spelling or len(words) > 1
     if all(word.text[0].isdigit() for word in words):
         return len(words) > 1 or len(words[0].text) > 4
+    is_code = len(words) == 1 and cell.spelling.isupper() and len(cell.spelling) < 4
+    if is_code and cell.spelling not in (words[0].text.removesuffix("s"), words[0].text.upper()):
+        return False  # "ops" is not the code OP
+    is_short_name = len(words) == 1 and cell.passage_id and cell.spelling.istitle()
+    if (
+        is_short_name
+        and words[0].low != cell.spelling.lower()
+        and reading.frame.phrases_with[root(words[0].key)][2:]
+    ):
+        return False  # the Marlins are not Marlin, which is short for another club
     written = [word.text for word in words] == cell.spelling.split()
     if all(map(is_function, words)) or all(w.low in vocabulary.STRUCTURE_WORDS for w in words):
         return written and start > 0 and not cell.spelling.islower() and cell.spelling != "I"
@@ -53,13 +63,14 @@ def _is_meant(reading: Reading, cell: Cell, start: int, end: int) -> bool:
     return True
 
 
-def _add(reading: Reading, cells: Sequence[Cell], start: int, end: int) -> None:
+def add_value(reading: Reading, cells: Sequence[Cell], words: Sequence[int]) -> None:
+    start, end = words[0], words[-1] + 1
     columns = list(dict.fromkeys(cell.column for cell in cells))
     lead = reading.low(start - 1 - (reading.low(start - 1) == "the"))
     direction = set(keys(_DIRECTIONS.get(lead, "")))
     directed = [c for c in columns if direction & set(reading.frame.column_keys[c])]
-    reading.take(start, end)
-    for at in range(start, end):
+    reading.taken.update(words)
+    for at in words:
         reading.links[at] = {}
     column: Column | None = directed[0] if len(directed) == 1 else None
     if len(columns) > 1:
@@ -71,7 +82,8 @@ def _add(reading: Reading, cells: Sequence[Cell], start: int, end: int) -> None:
         reading.doubt(DOUBTFUL, f"{cells[0].value} is in both {own[0].name} and {own[-1].name}")
     column = column or (own or columns)[0]
     reading.use(column, reading.free([start - 1, end]))
-    reading.evidence += end - start
+    reading.evidence += len(words)
+    reading.spans.append((column, list(words)))
     chosen = [cell for cell in cells if cell.column == column]
     reading.cells += chosen
     values = tuple(dict.fromkeys(cell.value for cell in chosen))
@@ -94,91 +106,14 @@ def link_exact_values(reading: Reading) -> None:
             longest = max((len(cell.spelling) for cell in literal), default=0)
             if any(cell.spelling.endswith(("+", "-", "#")) for cell in cells):
                 cells = [cell for cell in literal if len(cell.spelling) == longest] or cells
-            _add(reading, cells, start, end)
+            add_value(reading, cells, range(start, end))
 
 
-def _is_novel(reading: Reading, at: int) -> bool:
+def is_novel(reading: Reading, at: int) -> bool:
     word = reading.words[at]
     if word.low in vocabulary.CUE_WORDS or reading.low(at - 1) in ("which", "per", "each"):
         return False
     return not (is_plain(word) or at in reading.titled or 1.0 in reading.links[at].values())
-
-
-def _link_part(reading: Reading, start: int, end: int) -> None:
-    frame, phrase = reading.frame, _keys(reading, start, end)
-    wholes = [
-        whole
-        for whole in frame.phrases_with.get(phrase[0], ())
-        if any(whole[at : at + len(phrase)] == phrase for at in range(len(whole)))
-    ]
-    cells = [cell for whole in wholes for cell in frame.phrases[whole]]
-    if not cells:
-        return
-    stated = reading.stated(start, end)
-    searching = reading.cue(_MENTIONING)
-    if searching or (min(map(len, wholes)) > 3 and len(wholes) > 1):
-        column = cells[0].column
-        found = [cell.value for cell in cells if cell.column == column]
-        reading.take(start, end)
-        reading.use(column)
-        reading.doubt(INFERRED)
-        condition = Condition(Field(column), "in", tuple(found), at=start)
-        containing = {v for v in frame.values[column] if stated.lower() in str(v).lower()}
-        if len(found) > 5 and stated.isascii() and containing == set(found):
-            condition = replace(condition, test="contains", values=(stated,))  # easier to read
-        reading.conditions.append(condition)
-        return
-    # A column of categories is likelier to be meant than one of free text.
-    fewest = min(len(frame.values[cell.column]) for cell in cells)
-    cells = [cell for cell in cells if len(frame.values[cell.column]) <= 2 * fewest]
-    matches = list(dict.fromkeys(cell.value for cell in cells))
-    if len(matches) > 1:
-        reading.doubt(DOUBTFUL, f"{stated!r} matches several values: {', '.join(matches[:5])}")
-    reading.doubt(0.8)
-    _add(reading, cells, start, end)
-
-
-def link_loose_values(reading: Reading) -> None:
-    """For the words that nothing else has explained."""
-    frame = reading.frame
-    for start, end in _runs(reading):
-        words = reading.words[start:end]
-        if end - start == 1 and (hint := reading.hints.get(words[0].key)) and hint.cell:
-            reading.doubt(hint.confidence, f"read {words[0].text!r} as {hint.cell.value}")
-            _add(reading, [hint.cell], start, end)
-        elif _is_novel(reading, start) and _is_novel(reading, end - 1):
-            vague = len(words) == 1 and (len(words[0].text) < 3 or bool(reading.links[start]))
-            if not vague and not all(word.text[0].isdigit() for word in words):
-                _link_part(reading, start, end)
-    for at in reading.free():
-        word = reading.words[at]
-        if not _is_novel(reading, at) or reading.links[at] or word.key in reading.hints:
-            continue
-        if cells := [c for key in same_values(word.key) for c in frame.phrases.get((key,), ())]:
-            reading.doubt(INFERRED, f"read {word.text!r} as {cells[0].value}")
-            _add(reading, cells, at, at + 1)
-        elif word.low.startswith("un") and (cells := frame.phrases.get((stem(word.low[2:]),), [])):
-            _add(reading, cells, at, at + 1)
-            reading.conditions[-1] = replace(reading.conditions[-1], negated=True)
-            reading.doubt(INFERRED)
-
-
-def respelt(reading: Reading) -> str:
-    """The question with each unexplained word replaced by the table's nearly identical one."""
-    frame, text = reading.frame, reading.text
-    if not reading.unexplained():
-        return text
-    known = {*frame.phrases_with, *frame.title_keys}
-    known.update(key for name in frame.column_keys.values() for key in name)
-    for at in reversed(reading.unexplained()):
-        word = reading.words[at]
-        if len(word.key) < 5 or not word.key.isalpha() or word.key in known:
-            continue
-        near = [key for key in known if key[0] == word.key[0] and key[:3] not in MONTHS]
-        found = process.extract(word.key, near, scorer=fuzz.ratio, score_cutoff=82, limit=2)
-        if len(found) == 1 or (found and found[0][1] > found[1][1]):
-            text = text[: word.start] + found[0][0] + text[word.end :]
-    return text
 
 
 def link_flags(reading: Reading) -> None:
@@ -192,6 +127,13 @@ def link_flags(reading: Reading) -> None:
         key = stem(low[2:]) if opposite else reading.words[at].key
         lead = reading.low(at - 1 - (reading.low(at - 1) in ("a", "an", "any")))
         owned = lead in ("with", "have", "has", "had", "got", "no", "without", "missing")
+        # "How many patients were screened" is a sum, and "how many orders were discounted" not.
+        rows = (
+            n for n in reading.free(range(at + 2)) if n in reading.titled or reading.is_vague(n)
+        )
+        of_rows = any(reading.low(n).endswith("s") for n in rows)
+        is_often = any(word.low in ("often", "times", "frequently") for word in reading.words)
+        is_state = low.endswith("ed") or low in ("late", "early", "short", "overdue")
         for column in frame.columns:
             if (
                 key not in frame.column_keys[column]
@@ -200,10 +142,11 @@ def link_flags(reading: Reading) -> None:
             ):
                 continue
             sparse = column in frame.has_blanks or 0 in frame.values[column]
+            sparse = sparse and (of_rows or is_often or not frame.is_tally(column))
             event = column.type == "date" and low.endswith(("ed", "paid"))
             if yes := frame.true_values(column):
                 condition = Condition(Field(column), "in", yes, opposite, at)
-            elif sparse and (event or owned or low.endswith("ed")):
+            elif sparse and (event or owned or (is_state and (of_rows or is_often))):
                 missing = reading.cue("missing") is not None
                 condition = Condition(Field(column), "filled", (), opposite or missing, at)
             else:
@@ -225,9 +168,13 @@ def combine(reading: Reading) -> None:
     for condition in sorted(reading.conditions, key=lambda condition: condition.at):
         previous = merged[-1] if merged else None
         for start, end, _ in negations:
-            skipped = [
-                at for at in reading.free(range(end, condition.at)) if _is_novel(reading, at)
-            ]
+            skipped = [at for at in reading.free(range(end, condition.at)) if is_novel(reading, at)]
+            if reading.low(start) == "no":  # no-shows, no answer
+                skipped = [
+                    n
+                    for n in reading.free(range(end, condition.at))
+                    if not is_function(reading.words[n])
+                ]
             if start not in reading.taken and 0 <= condition.at - end <= 5 and not skipped:
                 reading.take(start, end)
                 reading.cue("yet")
@@ -237,7 +184,9 @@ def combine(reading: Reading) -> None:
         if previous is None or (condition.negated and not previous.negated):
             merged.append(condition)
         elif same and previous.test == condition.test == "in":
-            merged[-1] = replace(previous, values=previous.values + condition.values)
+            merged[-1] = replace(
+                previous, values=tuple(dict.fromkeys(previous.values + condition.values))
+            )
         elif same and previous.negated:
             merged.append(replace(condition, negated=True))
         elif (same and previous.test in choices) or _joined(reading, previous, condition, "or"):

@@ -16,7 +16,9 @@ FUNCTION_WORDS = _set(
     many me much my now of off on one ones only onto or our ours out over overall per please s she
     so some still such that the their them then there these they this those through throughout to
     together under up us via was we were what whats when where which while who whole whom whose
-    will with within would you your £ ¥ €"""
+    will with within would you your £ ¥ €
+    actually anything already alone apparently approximately basically d exactly m re really
+    roughly typically usually ve"""
 )
 
 LIGHT_WORDS = _set(
@@ -30,14 +32,55 @@ LIGHT_WORDS = _set(
     occasion occur offer operate own pay period place process produce purchase put rack raise rank
     reach receive record register relate report require responsibility responsible result row run
     say see sell send sheet show single spend spreadsheet stand start stem store submit suffer
-    supply table tag take tell term time track trigger use value whole work worth year"""
+    supply table tag take tell term time track trigger use value whole work worth year
+    amongst chalk complete contribute fetch fix net new notch perform read regard season
+    separate serve size specific thank undertake visit"""
 )
 """Verbs and nouns that say how rows relate to their values without choosing among the rows."""
 
 STATES = _set(
-    "affect arrive assign book charge fall find hit hold impact keep lose mark own pay use"
+    """affect arrive assign book charge complete fall find fix hit hold impact keep lose
+    mark new own pay use"""
 )
 """Light words that are a condition when they stand alone: how many orders were lost?"""
+
+ROWS = _set(
+    """activity batch booking call case consignment delivery docket episode event incident instance
+    job journey load lot occurrence record run session shipment slip thing ticket transaction trip
+    turn unit"""
+)
+"""Nouns that may stand for the rows of any table."""
+
+FILES = _set(
+    """book csv data diary export extract file journal ledger list log logbook logs records register
+    sheet spreadsheet table tracker"""
+)
+
+EXCEPTIONS = """abandon abort appeal approve block breach break cancel chase claim complain credit
+    damage decline defect delay deny destroy discard discount dispute drop duplicate error escalate
+    exchange expedite expire fail flag forget ignore injure late leak lose miss outsource owe
+    postpone query rebook recall redo refund refuse reject remake renew reopen repeat replace
+    reprint reschedule resolve return rework rush scrap skip spill spoil steal subcontract suspend
+    upgrade uphold void waive waste withdraw write"""
+"""What befalls some rows only. Such a word is a condition unless the whole table is about it."""
+
+KINDRED = (
+    """break breakdown closed closure delay down downtime fail fault halt hold holdup idle
+    interruption lose off offline outage problem shut shutdown stand standstill stop stoppage
+    trip""",
+    "back bounce discard refuse reject remake reprint return rework rma scrap spoil spoilage waste",
+)
+"""Words for much the same mishap: in a table of one, the others need not be conditions."""
+
+PARTICIPLES = _set(
+    "bound built burnt cut driven flown hung laid left let set shot shut spun thrown worn"
+)
+
+KINDS = _set(
+    """category cause class code defect disposition duty fault issue kind outcome problem purpose
+    reason result sort state status topic trade type"""
+)
+"""A column with such a name says what sort of thing each row is."""
 
 STRUCTURE_WORDS = _set(
     """< = > above after average before below between except excluding fewer fewest first greater
@@ -64,53 +107,75 @@ IRREGULAR = {
     "children": "child", "labor": "labour", "qty": "quantity", "dept": "department",
     "amt": "amount", "hrs": "hour", "mins": "minute", "delivery": "deliver", "won": "win",
     "deliveries": "deliver", "failure": "fail", "failures": "fail",
-    "driven": "drive", "drove": "drive",
+    "driven": "drive", "drove": "drive", "broke": "break", "broken": "break", "stole": "steal",
+    "stolen": "steal", "stood": "stand", "wrote": "write", "written": "write", "spoilt": "spoil",
+    "ack": "acknowledge", "resolution": "resolve", "temp": "temperature", "vol": "volume",
+    "acreage": "acre", "consumption": "consume", "usage": "use",
+    "wt": "weight", "dist": "distance", "pax": "passenger",
 }  # fmt: skip
 
 MONEY = """cost price amount spend pay expense fee charge revenue sales value total worth income
     earn bill turnover payment expenditure money expensive costly costliest cheap cheaper
-    cheapest priciest gbp usd eur cny rmb $ £ € ¥ pounds dollars euros 金 额 价 费"""
+    cheapest priciest dearest invoice gbp usd eur cny rmb aud cad chf nzd $ £ € ¥ pounds dollars
+    euros francs 金 额 价 费"""
 DURATION = """duration long longer longest short shorter shortest time seconds minutes hours days
-    weeks nights length slowest fastest quickest lasted"""
+    weeks nights length slowest fastest quickest lasted downtime"""
 PERSON = """who whom whose name person employee staff worker owner assignee agent rep manager
-    technician driver salesperson member colleague headcount"""
+    technician driver salesperson member colleague headcount operator"""
+
+PLACE = "where site location office depot branch warehouse store city port terminal station plant"
+VEHICLE = "vehicle car van truck lorry"
+MACHINE = "machine asset equipment"
+NUMBERED = f"{PLACE} {VEHICLE} {MACHINE} bay bus crew engine gate lift line press room route team"
+"""Things that are often known by a number, which is then no quantity."""
 
 SYNONYMS = (
     MONEY,
     DURATION,
     PERSON,
     "salary wage pay earn compensation",
-    "customer client buyer",
+    "customer client buyer retailer",
     "supplier vendor seller contractor",
-    "where site location office depot branch warehouse store city port terminal station plant",
-    "product item sku article goods",
+    PLACE,
+    VEHICLE,
+    MACHINE,
+    "person passenger guest visitor attendee headcount party",
+    "labour man",
+    "engine loco locomotive",
+    "volume litre m3 cuft gallon",
+    "product item sku article goods model",
     "department team division",
-    "quantity units pieces volume",
+    "quantity units pieces items volume",
     "cause reason why",
     "type category kind class sort",
     "region area territory zone",
     "status state stage",
     "priority severity urgency",
     "rating score rated stars",
-    "weight heavy heavier heaviest light lightest weigh kg kilograms tonnes",
-    "distance far farthest furthest km kilometres kilometers miles mileage long longest shortest",
+    "weight heavy heavier heaviest light lightest weigh kg tonne tonnage",
+    "distance far farthest furthest km metre mile mileage long longest shortest",
     "age old older oldest young younger youngest",
     "late delay overdue",
     "closed shut",
     "ticket case request",
     "job task work",
-    "vehicle car van truck lorry",
     "ship vessel boat ferry tanker",
 )
 """Words that may stand for one another in a column's name or a table's title."""
 
 SAME_VALUES = (
     "open outstanding unresolved pending unfinished",
+    "outstanding unpaid owe owing arrears",
     "closed completed finished resolved done",
     "late overdue delayed",
     "cancelled canceled voided",
 )
 """States that tables and people word differently."""
+
+BEGINNINGS = """acquired birth born bought built commissioned delivered established founded hired
+    installed joined launched made new opened purchased service since start year"""
+"""A date in a column of such a name is a thing's age."""
+SIZES = """acre area bed capacity floor ha hectare kw m2 m3 mw output seat size sqft volume"""
 
 EMPHASIS = _set("bad poor adverse")
 """Before a value, these only colour it: bad weather."""
@@ -120,15 +185,7 @@ NAMING = _set("name id code no number type category group title description leve
 
 NOT_ADDITIVE = _set("price rate rating score age salary temperature percent pct margin grade speed")
 CURRENCIES = {"gbp": "£", "usd": "$", "eur": "€", "cny": "¥", "rmb": "¥"}
-SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86400, "week": 604800}
 TRUE, FALSE = _set("yes y true 1 是"), _set("no n false 0 否")
-
-NUMBER_WORDS = {
-    word: number
-    for number, word in enumerate(
-        re.findall(r"\w+", "zero one two three four five six seven eight nine ten eleven twelve")
-    )
-} | {"fifteen": 15, "twenty": 20, "thirty": 30, "forty": 40, "fifty": 50, "sixty": 60}
 
 CHINESE = {
     "多少": "how many", "几": "how many", "数量": "quantity", "总共": "altogether",

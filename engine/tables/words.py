@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 from manyhop.engine.retrieval.terms import CJK, fold, token_terms
 from manyhop.engine.tables import vocabulary
+from manyhop.engine.tables.units import abbreviated
 
 _WORD = re.compile(
     "|".join(sorted(vocabulary.CHINESE, key=len, reverse=True))
-    + rf"|[{CJK}]|\d+(?:,\d{{3}})*(?:\.\d+)?|[^\W\d_{CJK}]+|[%$£€¥<>=]"
+    + rf"|[{CJK}]|(?<![^\W_])[mM][23](?![^\W_])"
+    + rf"|\d+(?:,\d{{3}})*(?:\.\d+)?|[^\W\d_{CJK}]+|[%$£€¥<>=]"
 )
 _CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z][a-z]|ID\b)")
 Keys = tuple[str, ...]
@@ -31,22 +33,37 @@ class Word(NamedTuple):
 def stem(word: str) -> str:
     word = fold(word)
     word = vocabulary.IRREGULAR.get(word, word)
-    if word[:1].isdigit():
+    if word[-1:].isdigit():
         return word.replace(",", "")
     return (token_terms(word) or (word,))[0] if word.isascii() else word
 
 
+@lru_cache(maxsize=100_000)
+def root(key: str) -> str:
+    """What `stoppage` shares with `stop`, and `closure` with `closed`."""
+    return re.sub(r"(?<=[a-z]{4})(?:(?<=(.))\1)?(?:ag|ur|er|i|e)$", "", key)
+
+
+def _normal(text: str) -> str:
+    return abbreviated(unicodedata.normalize("NFKC", text))
+
+
 def keys(text: str) -> Keys:
-    return tuple(map(stem, _WORD.findall(unicodedata.normalize("NFKC", text))))
+    return tuple(map(stem, _WORD.findall(_normal(text))))
+
+
+def name_words(name: str) -> list[str]:
+    """Of a column's name or a title, however they are joined."""
+    parts = map(str.lower, _WORD.findall(_CAMEL.sub(" ", _normal(name))))
+    return [part for part in parts if part not in ("the", "of", "in", "a")]
 
 
 def name_keys(name: str) -> Keys:
-    """Of a column's name or a title, however its words are joined."""
-    parts = _WORD.findall(_CAMEL.sub(" ", unicodedata.normalize("NFKC", name)))
-    return tuple(stem(part) for part in parts if part.lower() not in ("the", "of", "in", "a"))
+    return tuple(map(stem, name_words(name)))
 
 
 LIGHT = frozenset(map(stem, vocabulary.LIGHT_WORDS))
+EXCEPTIONS = frozenset(keys(vocabulary.EXCEPTIONS))
 _GROUPS = [frozenset(map(stem, group.split())) for group in vocabulary.SYNONYMS]
 
 
@@ -79,8 +96,7 @@ class Cue(NamedTuple):
 
 class Sentence:
     def __init__(self, text: str) -> None:
-        text = unicodedata.normalize("NFKC", text)
-        self.text = re.sub(r"n['’]t\b", " not", text, flags=re.IGNORECASE)
+        self.text = re.sub(r"n['’]t\b", " not", _normal(text), flags=re.IGNORECASE)
         self.words = [
             Word(m[0], vocabulary.CHINESE.get(m[0], fold(m[0])), stem(m[0]), *m.span())
             for m in _WORD.finditer(self.text)

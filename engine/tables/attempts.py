@@ -1,0 +1,215 @@
+"""The question read against each table, and the reading that accounts for it best."""
+
+import asyncio
+import re
+from collections.abc import Sequence
+
+from manyhop.engine.access import Scope
+from manyhop.engine.retrieval.protocol import Name
+from manyhop.engine.services import Services
+from manyhop.engine.tables.frame import Frame
+from manyhop.engine.tables.hints import find_hints
+from manyhop.engine.tables.intent import interpret
+from manyhop.engine.tables.leftovers import MISHAPS, is_kindred, is_verb, leftovers
+from manyhop.engine.tables.loose import respelt
+from manyhop.engine.tables.reading import DOUBTFUL, INFERRED, SETTLED, Doubt, Hints
+from manyhop.engine.tables.wording import tidied
+from manyhop.engine.tables.words import is_plain, root
+
+_UNNAMED = 0.6
+_OVER_ROWS = re.compile(
+    r"\b(?:total|altogether|average|avg|most|fewest|\w{3,}est|so far)\b", re.IGNORECASE
+)
+_RULE = re.compile(
+    r"\b(?:can|must|should|will|would|may (?:i|we|an?)|allow\w*|limit)\b"
+    r"(?! not)",
+    re.IGNORECASE,
+)
+_PAST = re.compile(r"\b(?:did|was|were|had|spent)\b", re.IGNORECASE)
+_HABIT = re.compile(r"\b(?:do|does|is|needs?|ha(?:ve|s) to)\b|what['’]?s\b", re.IGNORECASE)
+
+
+class Attempt:
+    def __init__(self, text: str, frame: Frame, hints: Hints) -> None:
+        self.reading, self.query = interpret(text, frame, hints)
+        self.leftovers = leftovers(self.reading, self.query)
+
+    @property
+    def unknown(self) -> list[int]:
+        return [at for at, doubt in self.leftovers.items() if doubt.confidence < SETTLED]
+
+    @property
+    def has_mishap(self) -> bool:
+        """Whether it speaks of what the table logs, in whatever word: going down, coming back."""
+        reading = self.reading
+        return any(is_kindred(reading, at) for at in range(len(reading.words)))
+
+    @property
+    def named(self) -> bool:
+        """Whether the question names the table or its rows, and not only what is in them."""
+        reading, title = self.reading, self.reading.frame.title_keys
+        words = reading.titled - reading.numerals()
+        if reading.frame.is_data and title & MISHAPS and not (reading.filed or self.has_mishap):
+            # The concrete that was sold is not in a log of returned concrete.
+            words = {at for at in words if reading.words[at].key not in title - MISHAPS}
+        return bool(words)
+
+    @property
+    def implied(self) -> bool:
+        """Whether it can only be about this table, although it does not name it."""
+        reading, frame, query = self.reading, self.reading.frame, self.query
+        if query is None or query.aggregate == "list" or len(self.unknown) > 2:
+            return False
+        rows = (at for at in self.leftovers if root(reading.words[at].key) in frame.described)
+        if any(reading.low(at).endswith("s") for at in rows):
+            return True
+        for span in (span for column, span in reading.spans if frame.is_kind(column)):
+            # "The leak" is one event, which a report describes.
+            is_slight = query.measure or (len(span) == 1 and span[0] in reading.partial)
+            return reading.low(span[0] - 1) != "the" or not is_slight
+        is_past = _PAST.search(reading.text) or any(w.low.endswith("ed") for w in reading.words)
+        if not is_past and not _OVER_ROWS.search(reading.text):
+            return False
+        if any(at + 1 in reading.naming and not is_verb(reading, at) for at in self.unknown):
+            return False  # the diesel spend is not any spend
+        if self.has_mishap and not query.measure:
+            return True
+        # A log of delays has passengers too, but only those who were delayed.
+        return any(
+            not (frame.title_keys & MISHAPS and frame.is_tally(column))
+            or not MISHAPS.isdisjoint(frame.column_keys[column])
+            for column in reading.naming.values()
+            if frame.is_measure(column)
+        )
+
+    @property
+    def is_for_prose(self) -> bool:
+        """Whether it asks for a rule, or about one event: `how long did the May outage last`."""
+        reading, text = self.reading, self.reading.text
+        if reading.filed:
+            return False
+        if _RULE.search(text) or _OVER_ROWS.search(text):
+            return bool(_RULE.search(text))
+        events = (
+            at
+            for at, word in enumerate(reading.words)
+            if (at in reading.titled or word.key in MISHAPS) and not word.low.endswith(("s", "ed"))
+            if not reading.free([at + 1]) or is_plain(reading.words[at + 1])
+        )
+        is_event = any("the" in map(reading.low, range(at - 3, at)) for at in events)
+        is_habit = _HABIT.search(text) and not _PAST.search(text)
+        return bool(is_habit or (is_event and self.query and self.query.measure))
+
+    @property
+    def fit(self) -> float:
+        """How well the table accounts for the question."""
+        reading, frame = self.reading, self.reading.frame
+        titled = len(reading.titled - reading.numerals()) + 0.2 * len(reading.titled)
+        # The headings above a table in a text say less about it than a data file's name does.
+        found = reading.evidence + (titled + 1 if frame.is_data else titled / 2)
+        blocked = self.query is None or any(doubt.confidence == 0 for doubt in reading.doubts)
+        lost = sum(1 if doubt.confidence < SETTLED else 0.3 for doubt in self.leftovers.values())
+        return round(found - lost - 0.5 * blocked, 2)
+
+    @property
+    def doubts(self) -> list[Doubt]:
+        reading = self.reading
+        doubts = [*reading.doubts, *self.leftovers.values()]
+        doubts += [Doubt(hint.confidence) for hint in reading.hints.values() if hint.column]
+        is_inferred = bool(self.leftovers) or any(d.confidence < SETTLED for d in doubts)
+        is_evident = reading.frame.is_data and not self.is_for_prose
+        if not self.named:
+            doubts.append(Doubt(INFERRED if is_evident and self.implied else _UNNAMED))
+        if is_inferred and not is_evident:
+            doubts.append(Doubt(_UNNAMED))
+        if self.leftovers and not (is_evident and (self.named or self.implied)):
+            words = ", ".join(repr(reading.words[at].text) for at in self.leftovers)
+            is_told = all(doubt.confidence <= DOUBTFUL for doubt in self.leftovers.values())
+            doubts.append(Doubt(DOUBTFUL, "" if is_told else f"no column stands for {words}"))
+        if not reading.titled and not reading.used:
+            doubts.append(Doubt(0, "no table fits the question"))
+        if self.query is None:
+            doubts.append(Doubt(0, "the question is not one that a query over the table answers"))
+        return doubts
+
+    @property
+    def answers(self) -> bool:
+        return all(doubt.confidence for doubt in self.doubts)
+
+
+def _attempt(text: str, frame: Frame, hints: Hints) -> Attempt:
+    attempt = Attempt(tidied(text, frame), frame, hints)
+    if (mended := respelt(attempt.reading, attempt.unknown)) != attempt.reading.text:
+        changed = ", ".join(w for w in attempt.reading.text.split() if w not in mended.split())
+        attempt = Attempt(mended, frame, hints)
+        attempt.reading.doubt(INFERRED, f"took {changed.rstrip('?.')} to be misspelt")
+    return attempt
+
+
+def _with_aliases(text: str, names: Sequence[Name], attempt: Attempt) -> str:
+    """Names that the table has only under another: a nickname's nickname, or a register's code."""
+    reading = attempt.reading
+    for name in sorted(names, key=lambda name: -name.start):
+        held = {alias.text for alias in name.aliases if reading.frame.holds(alias.text)}
+        is_unknown = not set(attempt.unknown).isdisjoint(
+            range(*reading.covering(name.start, name.end))
+        )
+        if len(held) == 1 and is_unknown and not reading.frame.holds(name.text):
+            text = text[: name.start] + held.pop() + text[name.end :]
+    return text
+
+
+async def _refined(attempt: Attempt, scope: Scope, services: Services) -> Attempt:
+    """The attempt again, with what can be learned about the words that it could not place."""
+    text, frame = attempt.reading.text, attempt.reading.frame
+    doubts = [doubt for doubt in attempt.reading.doubts if doubt.reason.endswith("misspelt")]
+    if attempt.unknown:
+        (names,) = await services.retriever.names([text], scope)
+        renamed = _attempt(_with_aliases(text, names, attempt), frame, {})
+        attempt = max(attempt, renamed, key=lambda one: one.fit)
+    # The models take time, which a question for the prose must not spend here.
+    reading = attempt.reading
+    is_hopeful = (
+        attempt.named
+        or attempt.has_mishap
+        or reading.evidence > (0 if reading.unknown_heads else 1)
+    ) and not attempt.is_for_prose
+    is_hopeful = is_hopeful and bool(attempt.query or reading.unknown_heads or reading.filed)
+    if is_hopeful and (
+        hints := await find_hints(attempt.reading, attempt.leftovers, scope, services)
+    ):
+        attempt = _attempt(attempt.reading.text, frame, hints)
+    attempt.reading.doubts += [doubt for doubt in doubts if doubt not in attempt.reading.doubts]
+    return attempt
+
+
+async def best_attempt(
+    text: str, frames: Sequence[Frame], scope: Scope, services: Services
+) -> Attempt:
+    def order(attempt: Attempt) -> tuple[float, int]:
+        return -attempt.fit, -attempt.reading.frame.row_count
+
+    attempts = await asyncio.to_thread(lambda: [_attempt(text, frame, {}) for frame in frames])
+    # The key to a log's codes has the question's words too, but none of the rows.
+    keys = {each for one in attempts if one.named for each in one.reading.frame.registers}
+    logs = [
+        one
+        for one in attempts
+        if one.reading.frame.table.id not in keys or (one.query and one.query.aggregate != "count")
+    ]
+    attempts = sorted(logs or attempts, key=order)
+    if attempts[0].leftovers:
+        close = [attempt for attempt in attempts[:3] if attempt.fit > attempts[0].fit - 1]
+        attempts = await asyncio.gather(*(_refined(one, scope, services) for one in close))
+    best, *others = sorted(attempts, key=order)
+    for rival in others:
+        frame = rival.reading.frame
+        # A log of delays has passengers too, but only those who were delayed.
+        as_likely = (
+            not best.named and not rival.unknown and rival.reading.evidence >= best.reading.evidence
+        )
+        tied = rival.fit == best.fit and rival.answers
+        if (tied or as_likely) and frame.digest != best.reading.frame.digest:
+            reason = f"{frame.table.title} ({frame.table.source}) fits the question as well"
+            best.reading.doubt(DOUBTFUL, reason)
+    return best

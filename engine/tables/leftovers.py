@@ -1,0 +1,221 @@
+"""Whether a word that the query has no place for could have chosen among the rows.
+
+`How much coal did the Heron burn` needs nothing for `burn`, but `how many orders were refunded`
+is not the number of orders. The two are told apart by the word's place in the sentence, by what
+the documents say of the table, and by whether a column is left that the word could select on.
+"""
+
+import re
+
+from manyhop.engine.tables import vocabulary
+from manyhop.engine.tables.query import Query
+from manyhop.engine.tables.reading import DOUBTFUL, INFERRED, SETTLED, Doubt, Reading
+from manyhop.engine.tables.words import EXCEPTIONS, is_function, is_plain, keys, root, synonyms
+
+_BEING = {"is", "are", "was", "were", "been", "be", "being", "still", "get", "got"}
+_AUXILIARIES = {"did", "do", "does", "has", "have", "had"}
+_PRONOUNS = {"we", "they", "i", "you", "who", "that", "ve"}
+_PARTICLES = {"up", "out", "down", "off", "back", "in", "away"}
+_ARTICLES = {"a", "an", "the", "our", "all", "s"}
+_QUANTIFIERS = {"most", "fewest", "least", "many", "much", "per", "each", "single", "average"}
+_TOWARDS_CAUSE = {"for", "by", "on", "with", "from", "because", "of", "due", "to", "as", "after"}
+_KINDRED = [frozenset(keys(group)) for group in vocabulary.KINDRED]
+MISHAPS = frozenset[str]().union(*_KINDRED)
+
+
+def is_name(reading: Reading, at: int) -> bool:
+    text, before = reading.words[at].text, reading.text[: reading.words[at].start].rstrip()
+    opens = not before or before[-1] in ".?!:"
+    return not text.isalpha() or not (text.islower() or opens or reading.text.isupper())
+
+
+def is_counted(reading: Reading, at: int) -> bool:
+    before = {reading.low(n) for n in range(at)}
+    is_distinct = before & {"different", "distinct"}
+    return bool(before & {"how many", "many", "number", "count"}) and not is_distinct
+
+
+def _lead(reading: Reading, at: int) -> str:
+    """The word before, past any articles."""
+    at -= 1
+    while reading.low(at) in _ARTICLES:
+        at -= 1
+    return reading.low(at)
+
+
+def _takes_cause(reading: Reading, at: int) -> bool:
+    """`Rejected for odour`, `engine faults`: the value picks the rows, and the word names them."""
+    causes = [span for column, span in reading.spans if reading.frame.is_kind(column)]
+    after = at + 1
+    while reading.low(after) in _TOWARDS_CAUSE | _PARTICLES | _ARTICLES | {"being"}:
+        after += 1
+    is_linked = not _TOWARDS_CAUSE.isdisjoint(map(reading.low, range(at, after)))
+    if is_linked and any(after in span for span in causes):
+        return is_verb(reading, at) or _is_noun(reading, at)
+    return any(at - 1 in span for span in causes) and not _is_participle(reading, at)
+
+
+def _is_participle(reading: Reading, at: int) -> bool:
+    return reading.low(at).endswith(("ed", "ing")) or reading.low(at) in vocabulary.PARTICIPLES
+
+
+def _is_active(reading: Reading, at: int) -> bool:
+    """A verb after its subject: `we agreed`, `did the Heron burn`, `which van drew the most`."""
+    before, after = reading.low(at - 1), at + 1
+    while reading.low(after) in _PARTICLES | {"the", "for"}:
+        after += 1
+    if before in _BEING or before in _ARTICLES:
+        return False
+    if reading.low(after) in ("most", "least", "fewest") or reading.low(after).endswith("est"):
+        return True
+    has_subject = at - 1 in reading.taken | reading.titled and before not in _QUANTIFIERS
+    is_asked = not _AUXILIARIES.isdisjoint(map(reading.low, range(at - 1)))
+    is_bare = not reading.low(at).endswith("s") or reading.low(at).endswith("ss")
+    has_object = any(at + 1 in span for _, span in reading.spans)
+    is_past = _is_participle(reading, at) and (
+        has_object or reading.low(at + 1) in _PARTICLES - {"in"}
+    )
+    return before in _PRONOUNS or (has_subject and ((is_asked and is_bare) or is_past))
+
+
+def is_verb(reading: Reading, at: int) -> bool:
+    return _is_participle(reading, at) or _is_active(reading, at)
+
+
+def _is_noun(reading: Reading, at: int) -> bool:
+    """The head of a phrase that may stand for the rows or for what is measured."""
+    low, lead = reading.low(at), _lead(reading, at)
+    if at in reading.unknown_heads:
+        return True
+    follows = reading.words[at + 1] if reading.free([at + 1]) else None
+    qualifies = follows and not is_plain(follows) and not _is_participle(reading, at + 1)
+    if lead in _BEING or _is_participle(reading, at) or (qualifies and not low.endswith("s")):
+        return False
+    if lead == "of":
+        return reading.low(at - 2) not in ("because", "result")
+    starts = [span[0] for _, span in reading.spans if at - 1 in span]
+    # "The Heron's crash" is one event among the rows.
+    is_one = not low.endswith("s") and any(reading.low(start - 1) == "the" for start in starts)
+    is_compound = (bool(starts) and not is_one) or at - 1 in reading.titled
+    return is_compound or lead in _QUANTIFIERS or lead.endswith("est")
+
+
+def is_kindred(reading: Reading, at: int) -> bool:
+    """`Broke down`, in a log of stoppages."""
+    own = {*reading.frame.title_keys}
+    own.update(
+        key for c in reading.used if c.type != "text" for key in reading.frame.column_keys[c]
+    )
+    return any(reading.words[at].key in group and group & own for group in _KINDRED)
+
+
+def _mention(reading: Reading, at: int, query: Query) -> float:
+    """A column is named but not used. That selects nothing if all its cells are filled."""
+    frame = reading.frame
+    for column in reading.links[at]:
+        is_full = column not in frame.has_blanks and 0 not in frame.values[column]
+        # The average customer's spend is not the average order's.
+        is_idle = column.type == "text" and (query.aggregate != "avg" or _lead(reading, at) != "")
+        if (
+            not is_full
+            or not (is_idle or is_verb(reading, at))
+            or (reading.low(at - 1) in _QUANTIFIERS and at + 1 not in reading.naming)
+        ):
+            return DOUBTFUL
+    return INFERRED
+
+
+def _noun(reading: Reading, at: int, query: Query) -> float:
+    frame, word = reading.frame, reading.words[at]
+    counts_it = at in reading.unknown_heads and query.aggregate == "count"
+    if not word.low.endswith("s") and any(at + 1 in span for _, span in reading.spans):
+        return 0  # it narrows the value that follows: serious injuries
+    tallies = [c for c in frame.columns if frame.is_tally(c) and c not in reading.used]
+    rows = {*reading.titled, *filter(reading.is_vague, reading.free())} - reading.filed
+    rows_apart = any(reading.low(n).endswith("s") for n in rows)
+    is_person = "person" in synonyms(word.key) | {word.key}
+    if counts_it and tallies and (is_person or rows_apart) and not reading.is_vague(at):
+        return DOUBTFUL  # the patients in a table of sessions are in some column
+    if reading.is_vague(at) or (is_person and query.measure):
+        return SETTLED
+    is_classifier = any(at - 1 in span for _, span in reading.spans) and word.key not in MISHAPS
+    if word.key in reading.general or (is_classifier and not counts_it):
+        return INFERRED
+    open_columns = [column for column in frame.categories if column not in reading.used]
+    is_free = not any(frame.is_kind(column) or frame.is_coded(column) for column in open_columns)
+    is_closed = any(map(frame.is_kind, reading.used)) or (is_free and counts_it)
+    is_common = word.key in reading.common and not any(
+        frame.is_coded(column) and frame.is_kind(column) for column in open_columns
+    )
+    return INFERRED if is_closed or is_common else DOUBTFUL * (at in reading.unknown_heads)
+
+
+def _confidence(reading: Reading, at: int, query: Query) -> float:
+    frame, word = reading.frame, reading.words[at]
+    lead = _lead(reading, at)
+    if word.low == "after" and _takes_cause(reading, at - 1):
+        return SETTLED
+    if word.low in vocabulary.STRUCTURE_WORDS or not word.text.isascii():
+        return DOUBTFUL * (at in reading.unknown_heads)
+    if at in reading.unknown_heads and not is_counted(reading, at):
+        return DOUBTFUL  # what is asked for has to be a column
+    if root(word.key) in frame.described:
+        return SETTLED
+    if is_name(reading, at) or is_function(word):
+        return DOUBTFUL * bool(reading.links[at] or at in reading.unknown_heads)
+    if at in reading.filed or _takes_cause(reading, at):
+        return SETTLED
+    is_predicate = lead in _BEING or lead in ("by", "to", "about", "with", "for")
+    if is_kindred(reading, at) and (query.measure or not is_predicate):
+        return INFERRED if word.low.endswith("s") or lead in _TOWARDS_CAUSE else SETTLED
+    if reading.links[at]:
+        return _mention(reading, at, query)
+    if word.key in EXCEPTIONS or re.fullmatch(r"(?:un|mis|over|non)\w{3,}[^s]", word.low):
+        return 0
+    holding = frame.phrases_with.get(root(word.key), ())
+    columns = {cell.column for phrase in holding for cell in frame.phrases.get(phrase, ())}
+    is_trade = bool(columns & reading.used) and not any(map(frame.is_kind, columns))
+    if (frame.is_noun(word.key) or is_trade) and at not in reading.unknown_heads:
+        return INFERRED  # it says what a column holds: pools, haulage
+    if at + 1 in reading.naming and word.key in reading.common and not _is_participle(reading, at):
+        return INFERRED * (not is_predicate)  # technician minutes
+    if _is_active(reading, at) and at not in reading.unknown_heads:
+        return INFERRED
+    if root(word.key) in frame.left_out and not reading.is_vague(at):
+        return 0
+    if (
+        at - 1 in reading.naming
+        and query.measure
+        and reading.naming[at - 1] == query.measure.column
+    ):
+        return INFERRED  # coal consumption
+    if _is_noun(reading, at) or (
+        reading.is_vague(at) and not is_predicate and at + 1 not in reading.titled
+    ):
+        return _noun(reading, at, query)
+    if reading.low(at - 1) == "to" and at - 2 not in reading.titled and _measured(reading):
+        return INFERRED if reading.low(at - 2) not in ("due", "down") else 0  # two hours to fix
+    if _is_participle(reading, at) and at + 1 not in reading.titled:
+        # Alone, as in "were gift-wrapped", it is the very thing that is asked about.
+        is_placed = any(condition.at > at for condition in reading.conditions)
+        return INFERRED * bool(query.measure or (is_placed and word.key in reading.common))
+    return 0
+
+
+def _measured(reading: Reading) -> bool:
+    return any(unit and unit.dimension == "time" for unit in map(reading.frame.unit, reading.used))
+
+
+def leftovers(reading: Reading, query: Query | None) -> dict[int, Doubt]:
+    """For each word that nothing in the query stands for, how far the result can be trusted."""
+    doubts = {}
+    for at in dict.fromkeys((*reading.unknown_heads, *reading.unexplained())):
+        text = reading.words[at].text
+        confidence = _confidence(reading, at, query or Query("count"))
+        if confidence <= DOUBTFUL:
+            doubts[at] = Doubt(confidence, f"nothing in the table stands for {text!r}")
+        elif confidence < SETTLED:
+            doubts[at] = Doubt(confidence, f"took {text!r} to apply to every row")
+        else:
+            doubts[at] = Doubt(confidence)
+    return doubts
