@@ -1,28 +1,21 @@
-"""The question read against each table, and the reading that accounts for it best."""
+"""A question read against one table: how well it fits, and how far its query is trusted."""
 
-import asyncio
 import re
-from collections.abc import Sequence
 
-from manyhop.engine.access import Scope
-from manyhop.engine.retrieval.protocol import Name
-from manyhop.engine.services import Services
 from manyhop.engine.tables.frame import Frame
-from manyhop.engine.tables.hints import find_hints
 from manyhop.engine.tables.intent import interpret
 from manyhop.engine.tables.leftovers import MISHAPS, is_kindred, is_verb, leftovers
-from manyhop.engine.tables.loose import respelt
 from manyhop.engine.tables.reading import DOUBTFUL, INFERRED, SETTLED, Doubt, Hints
-from manyhop.engine.tables.wording import tidied
 from manyhop.engine.tables.words import is_plain, root
 
 _UNNAMED = 0.6
 _OVER_ROWS = re.compile(
-    r"\b(?:total|altogether|average|avg|most|fewest|\w{3,}est|so far)\b", re.IGNORECASE
+    r"\b(?:total|altogether|average|avg|mean|median|sum|most|least|\w{3,}est|so far)\b",
+    re.IGNORECASE,
 )
 _RULE = re.compile(
     r"\b(?:can|must|should|will|would|may (?:i|we|an?)|allow\w*|limit)\b"
-    r"(?! not)",
+    r"(?! (?:not|you|someone|anyone|i get|i have)\b)",
     re.IGNORECASE,
 )
 _PAST = re.compile(r"\b(?:did|was|were|had|spent)\b", re.IGNORECASE)
@@ -101,6 +94,15 @@ class Attempt:
         return bool(is_habit or (is_event and self.query and self.query.measure))
 
     @property
+    def is_hopeful(self) -> bool:
+        """Whether learning about its leftover words could lead to an answer."""
+        reading = self.reading
+        least = 0 if reading.unknown_heads else 1
+        is_related = self.named or self.has_mishap or reading.evidence > least
+        is_asked = bool(self.query or reading.unknown_heads or reading.filed)
+        return is_related and is_asked and not self.is_for_prose
+
+    @property
     def fit(self) -> float:
         """How well the table accounts for the question."""
         reading, frame = self.reading, self.reading.frame
@@ -118,8 +120,16 @@ class Attempt:
         doubts += [Doubt(hint.confidence) for hint in reading.hints.values() if hint.column]
         is_inferred = bool(self.leftovers) or any(d.confidence < SETTLED for d in doubts)
         is_evident = reading.frame.is_data and not self.is_for_prose
-        if not self.named:
-            doubts.append(Doubt(INFERRED if is_evident and self.implied else _UNNAMED))
+        if not self.named and is_evident and self.implied:
+            doubts.append(Doubt(INFERRED))
+        elif not self.named:
+            is_astray = is_inferred or not is_evident or reading.titled - reading.numerals()
+            is_guess = reading.frame.is_data and is_astray
+            doubts.append(
+                Doubt(DOUBTFUL, "the question may not be about this table")
+                if is_guess
+                else Doubt(_UNNAMED)
+            )
         if is_inferred and not is_evident:
             doubts.append(Doubt(_UNNAMED))
         if self.leftovers and not (is_evident and (self.named or self.implied)):
@@ -135,81 +145,3 @@ class Attempt:
     @property
     def answers(self) -> bool:
         return all(doubt.confidence for doubt in self.doubts)
-
-
-def _attempt(text: str, frame: Frame, hints: Hints) -> Attempt:
-    attempt = Attempt(tidied(text, frame), frame, hints)
-    if (mended := respelt(attempt.reading, attempt.unknown)) != attempt.reading.text:
-        changed = ", ".join(w for w in attempt.reading.text.split() if w not in mended.split())
-        attempt = Attempt(mended, frame, hints)
-        attempt.reading.doubt(INFERRED, f"took {changed.rstrip('?.')} to be misspelt")
-    return attempt
-
-
-def _with_aliases(text: str, names: Sequence[Name], attempt: Attempt) -> str:
-    """Names that the table has only under another: a nickname's nickname, or a register's code."""
-    reading = attempt.reading
-    for name in sorted(names, key=lambda name: -name.start):
-        held = {alias.text for alias in name.aliases if reading.frame.holds(alias.text)}
-        is_unknown = not set(attempt.unknown).isdisjoint(
-            range(*reading.covering(name.start, name.end))
-        )
-        if len(held) == 1 and is_unknown and not reading.frame.holds(name.text):
-            text = text[: name.start] + held.pop() + text[name.end :]
-    return text
-
-
-async def _refined(attempt: Attempt, scope: Scope, services: Services) -> Attempt:
-    """The attempt again, with what can be learned about the words that it could not place."""
-    text, frame = attempt.reading.text, attempt.reading.frame
-    doubts = [doubt for doubt in attempt.reading.doubts if doubt.reason.endswith("misspelt")]
-    if attempt.unknown:
-        (names,) = await services.retriever.names([text], scope)
-        renamed = _attempt(_with_aliases(text, names, attempt), frame, {})
-        attempt = max(attempt, renamed, key=lambda one: one.fit)
-    # The models take time, which a question for the prose must not spend here.
-    reading = attempt.reading
-    is_hopeful = (
-        attempt.named
-        or attempt.has_mishap
-        or reading.evidence > (0 if reading.unknown_heads else 1)
-    ) and not attempt.is_for_prose
-    is_hopeful = is_hopeful and bool(attempt.query or reading.unknown_heads or reading.filed)
-    if is_hopeful and (
-        hints := await find_hints(attempt.reading, attempt.leftovers, scope, services)
-    ):
-        attempt = _attempt(attempt.reading.text, frame, hints)
-    attempt.reading.doubts += [doubt for doubt in doubts if doubt not in attempt.reading.doubts]
-    return attempt
-
-
-async def best_attempt(
-    text: str, frames: Sequence[Frame], scope: Scope, services: Services
-) -> Attempt:
-    def order(attempt: Attempt) -> tuple[float, int]:
-        return -attempt.fit, -attempt.reading.frame.row_count
-
-    attempts = await asyncio.to_thread(lambda: [_attempt(text, frame, {}) for frame in frames])
-    # The key to a log's codes has the question's words too, but none of the rows.
-    keys = {each for one in attempts if one.named for each in one.reading.frame.registers}
-    logs = [
-        one
-        for one in attempts
-        if one.reading.frame.table.id not in keys or (one.query and one.query.aggregate != "count")
-    ]
-    attempts = sorted(logs or attempts, key=order)
-    if attempts[0].leftovers:
-        close = [attempt for attempt in attempts[:3] if attempt.fit > attempts[0].fit - 1]
-        attempts = await asyncio.gather(*(_refined(one, scope, services) for one in close))
-    best, *others = sorted(attempts, key=order)
-    for rival in others:
-        frame = rival.reading.frame
-        # A log of delays has passengers too, but only those who were delayed.
-        as_likely = (
-            not best.named and not rival.unknown and rival.reading.evidence >= best.reading.evidence
-        )
-        tied = rival.fit == best.fit and rival.answers
-        if (tied or as_likely) and frame.digest != best.reading.frame.digest:
-            reason = f"{frame.table.title} ({frame.table.source}) fits the question as well"
-            best.reading.doubt(DOUBTFUL, reason)
-    return best

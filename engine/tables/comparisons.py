@@ -49,8 +49,12 @@ def _test(text: str) -> Test:
 def _subject(reading: Reading, start: int, end: int) -> Column | None:
     """The numeric column that the number between these words is a value of."""
 
+    asked = UNITS.get(reading.low(end))
+
     def numeric(column: Column) -> bool:
-        return column.type in ("integer", "number")
+        own = reading.frame.unit(column)
+        is_other = asked and own and asked.dimension != own.dimension
+        return column.type in ("integer", "number") and not is_other
 
     near = [*range(start, end), *reading.phrase(end, 1)[:2], *reading.before(start)]
     after = [at for at in reading.phrase(end, 1)[:1] if 1.0 in reading.links[at].values()]

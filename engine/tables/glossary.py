@@ -15,7 +15,7 @@ from manyhop.engine.services import Services
 from manyhop.engine.tables import vocabulary
 from manyhop.engine.tables.frame import Cell, Frame
 from manyhop.engine.tables.query import Lookup
-from manyhop.engine.tables.words import Sentence, is_plain, keys, name_keys, root
+from manyhop.engine.tables.words import EXCEPTIONS, Sentence, is_plain, keys, name_keys, root
 
 _PASSAGES = 30
 _MAX_COLUMNS, _MAX_REGISTERS, _MAX_REGISTER_ROWS = 8, 8, 500
@@ -42,15 +42,23 @@ def _learn_rows(frame: Frame, passage: Passage) -> None:
     """The words that a document applies to the whole table: `the export covers routine jobs`."""
     headed = any(_names_table(heading, frame) for heading in passage.headings[-1:])
     codes = {str(v) for column in frame.categories for v in frame.values[column]}
-    for sentence in (each for line in passage.text.split("\n") for each in sentences(line)):
-        verb = _DESCRIBES.search(sentence)
-        is_subject = verb and _names_table(sentence[: verb.start()], frame)
-        per_row = _PER_ROW.search(sentence) and _names_table(sentence, frame)
-        is_own = headed and _FILES.isdisjoint(keys(sentence[: verb.start() if verb else 0]))
-        if (is_own or is_subject or per_row) and codes.isdisjoint(re.findall(r"[\w-]+", sentence)):
+    for line in passage.text.split("\n"):
+        is_topic = headed
+        for sentence in sentences(line):
+            verb = _DESCRIBES.search(sentence)
+            subject = sentence[: verb.start()] if verb else ""
+            is_stated = _names_table(sentence if _PER_ROW.search(sentence) else subject, frame)
+            is_note = headed and _FILES.isdisjoint(keys(subject))
+            is_topic = is_stated or is_note or (is_topic and _FILES.isdisjoint(keys(subject)))
+            if not is_topic or not codes.isdisjoint(re.findall(r"[\w-]+", sentence)):
+                continue
             for clause in re.split(r";|,(?= not\b)", sentence):
-                found = frame.left_out if _EXCLUDES.search(clause) else frame.described
-                found.update(map(root, keys(clause)))
+                if _EXCLUDES.search(clause):
+                    frame.left_out.update(map(root, keys(clause)))
+                elif is_stated or is_note:
+                    # A note on a column may mention what befalls only some rows.
+                    said = set(keys(clause)) - (set() if is_stated else EXCEPTIONS)
+                    frame.described.update(map(root, said))
 
 
 def _meanings(text: str, values: Sequence[str]) -> Iterator[tuple[str, str]]:

@@ -69,12 +69,14 @@ def _count(subjects: Subjects, cue: Cue, centre: Aggregate | None) -> Query | No
     distinct = reading.cue(r"different|distinct|unique")
     group = subjects.per()
     run = subjects.head(cue.end) or reading.before(cue.start)[::-1]
+    if cue.match[0] == "headcount" and (measure := subjects.measure([cue.start])):
+        return _total(subjects, measure, centre, group)
     if cue.match[0].endswith(("times", "occasions", "often")):
         run = []
     elif not distinct and (measure := _sums(subjects, run or reading.free())):
         return _total(subjects, measure, centre, group)
-    elif (counted := subjects.group(run)) and counted != subjects.row_label():
-        if not distinct and not centre and subjects.is_rows(run, counted):
+    elif (counted := subjects.group(subjects.counted(run))) and counted != subjects.row_label():
+        if not distinct and not centre and subjects.is_rows(subjects.counted(run), counted):
             return Query("count", group=group)
         return None if centre else _counted(subjects, counted, group)
     elif counted is None and run and not is_plain(reading.words[run[0]]):

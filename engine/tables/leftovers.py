@@ -97,7 +97,8 @@ def _is_noun(reading: Reading, at: int) -> bool:
     # "The Heron's crash" is one event among the rows.
     is_one = not low.endswith("s") and any(reading.low(start - 1) == "the" for start in starts)
     is_compound = (bool(starts) and not is_one) or at - 1 in reading.titled
-    return is_compound or lead in _QUANTIFIERS or lead.endswith("est")
+    is_subject = low.endswith("s") and reading.low(at + 1) in ("spent", "took", "worked", "logged")
+    return is_compound or is_subject or lead in _QUANTIFIERS or lead.endswith("est")
 
 
 def is_kindred(reading: Reading, at: int) -> bool:
@@ -119,7 +120,10 @@ def _mention(reading: Reading, at: int, query: Query) -> float:
         if (
             not is_full
             or not (is_idle or is_verb(reading, at))
-            or (reading.low(at - 1) in _QUANTIFIERS and at + 1 not in reading.naming)
+            or (
+                reading.low(at - 1) in _QUANTIFIERS
+                and at + 1 not in {*reading.naming, *reading.titled}
+            )
         ):
             return DOUBTFUL
     return INFERRED

@@ -33,6 +33,13 @@ _PATTERNS = (
 )
 _THROUGH = re.compile(r"\s*(?:to|through|until|till|[-–至到])(?: the(?: end of)?)?\s*", re.I)
 _WHOLE_YEAR = ((1, 1), (12, 31))
+_SPANS = {
+    "season": (12, range(1, 13)),
+    "quarter": (3, range(1, 13)),
+    "winter": (6, (11, 12, 1, 2, 3, 4)),
+    "summer": (6, range(5, 11)),
+}
+"""How many months each may last, and which."""
 _CHINESE_NTH = {"一": 1, "二": 2, "三": 3, "四": 4, "上": 1, "下": 2}
 _OPEN_ENDS = {
     "before": "<", "after": ">", "since": ">=", "until": "<=", "till": "<=", "up to": "<=",
@@ -146,7 +153,11 @@ def _merged(reading: Reading, periods: list[_Period]) -> Iterator[tuple[_Period,
 def _condition(reading: Reading, first: _Period, last: _Period) -> Condition | None:
     frame = reading.frame
     test = "between"
-    for start, end, match in list(reading.find(rf"({'|'.join(_OPEN_ENDS)})(?: the)?")):
+    for start, end, match in list(
+        reading.find(
+            rf"({'|'.join(_OPEN_ENDS)})(?: the)?(?:(?<=since the) (?:start|beginning) of)?"
+        )
+    ):
         if end == first.start and first == last:
             test = _OPEN_ENDS[match[1]]
             reading.take(start, end)
@@ -190,6 +201,18 @@ def _condition(reading: Reading, first: _Period, last: _Period) -> Condition | N
     return condition
 
 
+def _link_whole_span(reading: Reading, column: Column) -> None:
+    """`This winter` chooses nothing in a table that covers no more than one winter."""
+    for start, end, match in list(reading.find(rf"(?:this|the|whole|all) ({'|'.join(_SPANS)})")):
+        months = {str(day)[:7] for day in reading.frame.values[column]}
+        most, within = _SPANS[match[1]]
+        numbers = [12 * int(month[:4]) + int(month[5:]) for month in months]
+        is_short = numbers and max(numbers) - min(numbers) < most
+        if is_short and all(int(month[5:]) in within for month in months):
+            reading.take(start, end)
+            reading.doubt(INFERRED, f"took the {match[1]} to be all that the table covers")
+
+
 def link_periods(reading: Reading) -> None:
     periods = sorted(_periods(reading), key=lambda period: period.start)
     for first, last in _merged(reading, periods):
@@ -204,6 +227,7 @@ def link_periods(reading: Reading) -> None:
             reading.doubt(0, "name the year")
     if not dates:
         return
+    _link_whole_span(reading, dates[0])
     for start, end, match in list(reading.find(rf"({'|'.join(WEEKDAYS)}|weekend)s?|weekdays")):
         column = _date_column(reading, start)
         if column and column.type == "date":

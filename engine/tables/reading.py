@@ -130,7 +130,11 @@ class Reading(Sentence):
         if hinted := self.hint(at).column:
             return {hinted: _EXACT}
         own = self.frame.column_keys
-        if is_function(word) and word.low not in _ASKING:
+        if (
+            is_function(word)
+            and word.low not in _ASKING
+            and (self.low(at - 1), word.low) != ("how", "far")
+        ):
             named = [
                 c for c in own if word.key in own[c] and word.low in ("due", "from", "to", "%")
             ]
@@ -265,6 +269,16 @@ class Reading(Sentence):
                 return False
             if word.low in vocabulary.EMPHASIS:
                 return any(condition.at == at + 1 for condition in self.conditions)
+            if (
+                word.low.endswith("s")
+                and root(word.key) in self.frame.left_out
+                and not is_function(word)
+                and not self.links[at]
+            ):
+                return False
+            if word.low == "new" and not self.links[at]:
+                # Every row was new once, but not every customer in it.
+                return at + 1 not in self.naming and self.low(at - 1) not in _BEING
             if word.key in LIGHT and self.low(at + 1) == "off":
                 return False  # called off, put off
             if self.low(at - 1) in _BEING:

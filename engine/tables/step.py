@@ -12,7 +12,8 @@ from manyhop.engine.reasoning.types import Finding, Support, Task
 from manyhop.engine.retrieval.protocol import Catalog
 from manyhop.engine.services import Services
 from manyhop.engine.tables import results
-from manyhop.engine.tables.attempts import Attempt, best_attempt
+from manyhop.engine.tables.attempts import Attempt
+from manyhop.engine.tables.choosing import best_attempt
 from manyhop.engine.tables.frame import is_data
 from manyhop.engine.tables.loading import by_overlap, load
 from manyhop.engine.tables.reading import DOUBTFUL, INFERRED, SETTLED
@@ -28,7 +29,7 @@ _AGGREGATES = re.compile(
 )
 _COMPUTES = re.compile(
     rf"{_AGGREGATES.pattern}|\b(?:avg|altogether|how (?:often|long|far)|percent(?:age)?|proportion"
-    r"|share of|spen[dt]|worst)\b",
+    r"|share of|spen[dt]|worst|no\.? of|cost us|(?:value|volume|weight|amount) of)\b",
     re.IGNORECASE,
 )
 _NAMES_FILE = re.compile(
@@ -39,6 +40,11 @@ RANKS = re.compile(
     re.IGNORECASE,
 )
 """No reader can compare the rows of a table, however small it is."""
+
+
+def aggregates(question: str) -> bool:
+    """Whether it is worded as a count, total or extreme, which a table might compute."""
+    return bool(_COMPUTES.search(question))
 
 
 def likely_tables(question: str, catalog: Catalog) -> tuple[str, ...]:
@@ -135,7 +141,7 @@ async def run_table(task: Task, services: Services) -> Finding:
 
 async def computed_over_table(task: Task, services: Services) -> Finding | None:
     """A total is computed over the table, even if the planner wrote a look-up for it."""
-    if not _COMPUTES.search(task.text):
+    if not aggregates(task.text):
         return None
     catalog = await services.retriever.catalog(task.scope)
     is_ranking = catalog.tables and RANKS.search(task.text)

@@ -222,6 +222,11 @@ class Subjects:
         reading.take(noun, noun + 1)
         return self.measure(reading.free())
 
+    def counted(self, run: list[int]) -> list[int]:
+        """`Unit trips` are trips, not units."""
+        is_rows = run and run[-1] in self.reading.titled and self.reading.low(run[-1])[-1] == "s"
+        return run[-1:] if is_rows else run
+
     def is_rows(self, run: list[int], counted: Field) -> bool:
         """Night shifts, or the shifts of a table of shifts, are rows and not kinds of shift."""
         reading, frame = self.reading, self.frame

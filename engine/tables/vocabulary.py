@@ -18,7 +18,7 @@ FUNCTION_WORDS = _set(
     together under up us via was we were what whats when where which while who whole whom whose
     will with within would you your £ ¥ €
     actually anything already alone apparently approximately basically d exactly m re really
-    roughly typically usually ve"""
+    roughly actual anyone something typically usually ve"""
 )
 
 LIGHT_WORDS = _set(
@@ -33,7 +33,7 @@ LIGHT_WORDS = _set(
     reach receive record register relate report require responsibility responsible result row run
     say see sell send sheet show single spend spreadsheet stand start stem store submit suffer
     supply table tag take tell term time track trigger use value whole work worth year
-    amongst chalk complete contribute fetch fix net new notch perform read regard season
+    amongst chalk complete contribute fetch fix new notch perform read regard
     separate serve size specific thank undertake visit"""
 )
 """Verbs and nouns that say how rows relate to their values without choosing among the rows."""

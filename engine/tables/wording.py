@@ -46,7 +46,7 @@ def _is_small_talk(clause: str, frame: Frame) -> bool:
 
 
 def tidied(question: str, frame: Frame) -> str:
-    question = _ROUNDING.sub("", question)
+    question = re.sub(r"\ball told\b", "altogether", _ROUNDING.sub("", question))
     if not frame.holds("on time"):
         question = re.sub(r"\bon[ -]time\b", "not late", question)
     clauses = _BREAK.split(question)

@@ -31,7 +31,7 @@ class Word(NamedTuple):
 
 @lru_cache(maxsize=100_000)
 def stem(word: str) -> str:
-    word = fold(word)
+    word = fold(word[:-1] if re.fullmatch("[A-Z]{2,}s", word) else word)  # RMAs
     word = vocabulary.IRREGULAR.get(word, word)
     if word[-1:].isdigit():
         return word.replace(",", "")
