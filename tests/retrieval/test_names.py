@@ -48,11 +48,25 @@ STAFF = """# Staff
         ("Ann Lee (ALE), Safety Officer. Dial 748.", "Safety Officer", "Ann Lee"),
         ("## Cold Raike (CRK)\n\nLimestone.", "CRK", "Cold Raike"),
         ('## PH2, Moulby Road ("the Old Tin")\n\nOpened 1981.', "Old Tin", "PH2"),
+        ('## K3 Stoke Ferring ("the Hangar")\n\nOpened 1981.', "Hangar", "K3"),
+        ('Van V12 is simply "the Brick" to its crew.', "Brick", "Van V12"),
         ("青禾物流有限公司（以下简称“青禾”）成立于二月。", "青禾", "青禾物流有限公司"),
     ],
 )
 async def test_prose_gives_aliases(site, text, name, alias):
     await site.add({"note.md": f"# Note\n\n{text}"})
+    assert alias in (await site.names(f"about {name}"))[name]
+
+
+@pytest.mark.parametrize(
+    ("title", "name", "alias"),
+    [
+        ("Client card: Tarn Borough Council (TBC)", "TBC", "Tarn Borough Council"),
+        ("Account card A330: Brask Care Group", "Brask", "A330"),
+    ],
+)
+async def test_a_title_gives_aliases(site, title, name, alias):
+    await site.add({"card.md": f"# {title}\n\nInvoices go out monthly."})
     assert alias in (await site.names(f"about {name}"))[name]
 
 

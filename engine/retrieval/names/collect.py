@@ -12,16 +12,18 @@ from manyhop.engine.retrieval.names.prose import from_heading, from_prose, witho
 from manyhop.engine.retrieval.names.rows import from_row
 
 _QUALIFIER = re.compile(r"\s*[(（][^()（）]*[)）]$")
-_DATA_FILES = (".csv", ".tsv", ".xlsx")
 
 
 def entries(passage: Passage) -> list[Entry]:
     """Both directions of every alias in the passage; and, for a first passage, its titles."""
     if passage.cells:
-        pairs = list(from_row(passage.cells, is_data=passage.source.lower().endswith(_DATA_FILES)))
+        pairs = list(from_row(passage.cells, is_data=passage.is_data_row))
     else:
         pairs = list(from_prose(passage.text))
         pairs += [entry for heading in passage.headings[-1:] for entry in from_heading(heading)]
+    # A record's title, such as "B-17 Flying Fortress", is a name as a whole.
+    if passage.position == 0 and not passage.source.endswith(".jsonl"):
+        pairs += from_heading(passage.title)
     pairs += without_affixes(passage.text)
     pairs += [short for pair in pairs if pair.kind == "role" for short in parts_of(pair.other)]
     found = list(_titles(passage.title)) if passage.position == 0 else []

@@ -103,6 +103,8 @@ class Scan:
             return False  # "a part" is not "Apart"
         if entry.text.isupper() and len(entry.text) <= _LONGEST_CAPITALS:
             return len(written) > 1 and self._fits_capitals(written, first, last, facts)
+        if entry.kind == "abbreviation" and written == entry.text:
+            return True  # HoT, though hot is a word
         return self._fits_words(entry, first, last, facts)
 
     def _fits_capitals(self, written: str, first: int, last: int, facts: Facts) -> bool:

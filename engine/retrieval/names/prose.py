@@ -70,18 +70,21 @@ _CALLED = [
     re.compile(rf"(?:\bcall(?:s|ed)? |(?<=[\"”] and )|(?<=[\"”], ))(?P<name>{CODE}) {NICKNAME}"),
     re.compile(
         rf"\b(?P<name>{CODE}|{PHRASE}),? \(?(?:is |are |also |better )*"
-        rf"(?:known (?:\w+ )?as|nicknamed|called) {NICKNAME}"
+        rf"(?:known (?:\w+ ){{0,2}}as|nicknamed|called) {NICKNAME}"
     ),
+    re.compile(rf"\b(?P<name>{CODE}|{PHRASE}) is (?:simply |just )?(?=[\"“][Tt]he ){NICKNAME}"),
 ]
-_HEADED = re.compile(rf"(?P<code>{CODE})(?:[,:]| [-–—]) (?P<name>{PHRASE})(?= \(|$)")
+_HEADED = re.compile(rf"(?P<code>{CODE})(?:[,:]| [-–—])? (?P<name>{PHRASE})(?= \(|$)")
+_CARD = re.compile(rf"[A-Z][a-z]+(?: [a-z]+)? (?P<code>{CODE}): (?P<name>{PHRASE})$")
 _SUFFIX_INSIDE = re.compile(rf"{SUFFIX}(?= [a-z])")
 _HAS_AFFIX = re.compile(rf"\b{PHRASE}(?: plc)?")
 
 
 def from_heading(heading: str) -> Iterator[Entry]:
-    """As in `Cold Raike (CRK)` and `PH1, Gedling Sluice`."""
-    found = list(from_prose(heading))
-    if match := _HEADED.match(heading):
+    """As in `Cold Raike (CRK)`, `PH1, Gedling Sluice` and `Account A33: Tarn Homes`."""
+    match = _HEADED.match(heading) or _CARD.match(heading)
+    found = list(from_prose(heading[match.start("name") :] if match else heading))
+    if match:
         found.append(Entry(match["code"], "code", match["name"]))
     for entry in found:
         yield from (entry, *shortened(entry.other))

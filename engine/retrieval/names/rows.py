@@ -30,8 +30,8 @@ _HOLDER_HEADER = re.compile(
     r"\b(?:name|holder|held by|who|person|employee|staff|contact|incumbent)\b|姓名|负责人", re.I
 )
 _NICKNAME_HEADER = re.compile(
-    r"\b(?:nickname|alias|(?:short|local|pet|code|cover|floor) name|known as|aka|call(?:ed| it))\b"
-    r"|简称|别名",
+    r"\b(?:nickname|alias|(?:short|local|pet|code|cover|floor) name|known (?:\w+ )?as|aka"
+    r"|call(?:ed| it))\b|简称|别名",
     re.I,
 )
 _ENDS_IN_NICKNAME = re.compile(rf",? \(?{NICKNAME}\)?$")
