@@ -2,11 +2,13 @@
 
 import datetime
 import re
+from functools import lru_cache
 from typing import Literal
 
 from manyhop.client.types import Scalar
 from manyhop.engine.records import Record
 
+DATA_FILES = (".csv", ".tsv", ".xlsx", ".xlsm")
 _PERIOD = re.compile(r"(?<![a-z\d])(?:q[1-4]|h[12]|fy\d{2,4}|v\d{1,2})(?![a-z\d])", re.IGNORECASE)
 
 
@@ -36,23 +38,30 @@ class Passage(Record):
     """For a table row: the row verbatim, which is what a citation quotes."""
 
     @property
+    def is_data_row(self) -> bool:
+        """Of a spreadsheet, which may be a log, rather than of a table in a text."""
+        return bool(self.cells) and self.source.lower().endswith(DATA_FILES)
+
+    @property
     def context(self) -> str:
         """What a reader must know first, without what the text itself says."""
         subject = "" if self.subject in self.text else self.subject
-        parts = (self.title + self._file_codes, subject, *self.headings)
-        return " ".join(part.rstrip(". ") + "." for part in parts if part)
-
-    @property
-    def _file_codes(self) -> str:
-        """A quarter or version that only the file's name gives, as in review-q1.md."""
-        named = _PERIOD.findall(self.source.rpartition("/")[2])
-        new = [code.upper() for code in named if code.lower() not in self.title.lower()]
-        return f" ({' '.join(new)})" if new and not self.source.endswith(".jsonl") else ""
+        return _context(self.title, self.source, subject, self.headings)
 
     @property
     def in_context(self) -> str:
         """What is indexed and what models read. It ends with `text`."""
         return f"{self.context} {self.text}".lstrip()
+
+
+@lru_cache(maxsize=1024)
+def _context(title: str, source: str, subject: str, headings: tuple[str, ...]) -> str:
+    """The title gains a quarter or version that only the file's name gives, as in review-q1.md."""
+    named = _PERIOD.findall(source.rpartition("/")[2])
+    new = [code.upper() for code in named if code.lower() not in title.lower()]
+    if new and not source.endswith(".jsonl"):
+        title += f" ({' '.join(new)})"
+    return " ".join(part.rstrip(". ") + "." for part in (title, subject, *headings) if part)
 
 
 class Column(Record):

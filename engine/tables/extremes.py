@@ -41,6 +41,9 @@ def _ranked_by(
     reading, frame = subjects.reading, subjects.frame
     dates = [c for c in frame.columns if c.type == "date" or frame.is_year(c)]
     aged = word in ("oldest", "youngest") and not reading.ranked([cue.end - 1], frame.is_measure)
+    units = [at for at in reading.free() if reading.low(at - 1) == "in"]
+    if word == "latest" and (lateness := reading.column(units, frame.is_measure, titled=False)):
+        return Field(lateness)  # the latest that a van has been, in minutes
     if cue.match["date"] or aged:
         named = reading.column(reading.free(), dates.__contains__, titled=False)
         if not dates:
@@ -126,6 +129,8 @@ def _own_measure(subjects: Subjects, cue: Cue, word: str, group: Field) -> Field
     if fitting and frame.is_unique(group.column):
         reading.use(fitting[0])
         reading.evidence += 2
+        if reading.partial and not frame.is_data:  # a Concrete Director is no concrete plant
+            reading.doubt(DOUBTFUL, "the question may not be about this table")
         reading.doubt(INFERRED if fitting[1:] else SETTLED, f"ranked by {fitting[0].name}")
         return Field(fitting[0])
     if not (frame.is_data and frame.is_unique(group.column)):

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from unicodedata import normalize
 
 from manyhop.engine.documents.dates import MONTH_NAME, MONTHS, month_number
-from manyhop.engine.documents.types import Column, Table
+from manyhop.engine.documents.types import DATA_FILES, Column, Table
 from manyhop.engine.errors import TooLarge
 from manyhop.engine.retrieval.protocol import Alias
 from manyhop.engine.tables import vocabulary
@@ -33,7 +33,7 @@ _ID_KEYS = {"id", "no", "number", "num", "ref", "code", "key", "号"}
 
 def is_data(source: str, rows: int) -> bool:
     """Whether a table is for computing over, unlike a short one that illustrates a text."""
-    return rows > _READABLE_ROWS or source.lower().endswith((".csv", ".tsv", ".xlsx", ".xlsm"))
+    return rows > _READABLE_ROWS or source.lower().endswith(DATA_FILES)
 
 
 class Cell(NamedTuple):

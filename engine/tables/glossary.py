@@ -52,7 +52,7 @@ def _learn_rows(frame: Frame, passage: Passage) -> None:
             is_topic = is_stated or is_note or (is_topic and _FILES.isdisjoint(keys(subject)))
             if not is_topic or not codes.isdisjoint(re.findall(r"[\w-]+", sentence)):
                 continue
-            for clause in re.split(r";|,(?= not\b)", sentence):
+            for clause in re.split(r";|,(?= (?:not|so|but)\b)", sentence):
                 if _EXCLUDES.search(clause):
                     frame.left_out.update(map(root, keys(clause)))
                 elif is_stated or is_note:

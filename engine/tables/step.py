@@ -29,7 +29,8 @@ _AGGREGATES = re.compile(
 )
 _COMPUTES = re.compile(
     rf"{_AGGREGATES.pattern}|\b(?:avg|altogether|how (?:often|long|far)|percent(?:age)?|proportion"
-    r"|share of|spen[dt]|worst|no\.? of|cost us|(?:value|volume|weight|amount) of)\b",
+    r"|share of|(?:add|tot) up|spen[dt]|worst|no\.? of|cost us"
+    r"|(?:value|volume|weight|amount) of)\b",
     re.IGNORECASE,
 )
 _NAMES_FILE = re.compile(

@@ -22,7 +22,9 @@ _REQUEST = re.compile(
     re.IGNORECASE,
 )
 _ROUNDING = re.compile(
-    r",? \(?(?:rounded )?to (?:the nearest \w+(?: number)?|\w+ (?:decimals?(?: places?)?|dp))\)?",
+    r",? \(?(?:(?:rounded )?to the nearest \w+(?: number)?"
+    r"|(?:rounded )?(?:to )?(?:\d|one|two|three|no) ?(?:decimals?(?: places?)?|d\.?p\b\.?))"
+    r"(?: is (?:fine|enough)| will do)?\)?",
     re.I,
 )
 _RESTRICTING = {"only", "just", "ignore", "ignoring", "ones", "those", "leave", "skip"}
@@ -47,6 +49,7 @@ def _is_small_talk(clause: str, frame: Frame) -> bool:
 
 def tidied(question: str, frame: Frame) -> str:
     question = re.sub(r"\ball told\b", "altogether", _ROUNDING.sub("", question))
+    question = re.sub(r"(?i)\b(?:(?:can|could) you )?(?:add|tot) up\b", "total", question)
     if not frame.holds("on time"):
         question = re.sub(r"\bon[ -]time\b", "not late", question)
     clauses = _BREAK.split(question)

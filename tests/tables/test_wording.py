@@ -117,6 +117,11 @@ QUESTIONS = {
     "Which yard had the most stoppages?": top(by(lambda r: YARDS[r.kiln], STOPS)),
     "Which kiln is the oldest kiln?": {"Salamander"},
     # Small talk
+    "Can you add up the minutes lost to stoppages for Ember?": sum(
+        cells("minutes_lost", STOPS, kiln=47)
+    ),
+    "avg waste in the stoppage log (1 dp)": mean(cells("waste_kg", STOPS)),
+    "What's the latest a top-up has been, in days?": 2,
     "Quick one for the meeting: how many stoppages in May? A rough number will do.": count(
         STOPS, lambda r: "-05-" in r.date
     ),
