@@ -1,6 +1,7 @@
 """Whether two answers say the same thing."""
 
 import re
+from functools import lru_cache
 from os.path import commonprefix
 
 from manyhop.engine.reasoning.types import AnswerType
@@ -30,8 +31,10 @@ _COUNTRY = re.compile(
 _DENIAL = re.compile(r"\b(?:not|non|never|cannot)\b|n['’]t\b", re.IGNORECASE)
 
 
-def _words(text: str) -> list[str]:
-    return terms(_COUNTRY.sub(lambda match: match.lastgroup or "", text)) or [text.casefold()]
+@lru_cache(maxsize=1024)
+def _words(text: str) -> tuple[str, ...]:
+    named = _COUNTRY.sub(lambda match: match.lastgroup or "", text)
+    return tuple(terms(named)) or (text.casefold(),)
 
 
 def _akin(one: str, other: str) -> bool:
@@ -52,6 +55,7 @@ def shared_words(one: str, other: str) -> list[str]:
     ]
 
 
+@lru_cache(maxsize=2048)
 def same_value(one: str, other: str, expects: AnswerType) -> bool:
     """Equal as far as both are stated: "1984" is "3 May 1984", and "Lee" is "Ann Lee"."""
     if expects == "date" and (a := parse_date(one)) and (b := parse_date(other)):

@@ -4,6 +4,7 @@ import calendar
 import datetime
 import re
 from decimal import Decimal
+from functools import lru_cache
 from typing import NamedTuple
 
 from manyhop.engine.documents.dates import MONTH_NAME, month_number
@@ -53,6 +54,7 @@ class Date(NamedTuple):
             return None
 
 
+@lru_cache(maxsize=1024)
 def parse_date(text: str) -> Date | None:
     """The first date in the text. Of an ambiguous 01/02/2024, only the year."""
     found = [match for pattern in _DATES if (match := pattern.search(text))]
@@ -169,6 +171,7 @@ def quantities(text: str) -> list[Quantity]:
     return [_quantity(match) for match in _QUANTITY.finditer(text)]
 
 
+@lru_cache(maxsize=1024)
 def parse_quantity(text: str) -> Quantity | None:
     """The first amount in the text, digits before words. A clock time is hours since midnight."""
     matches = list(_QUANTITY.finditer(text))

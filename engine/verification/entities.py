@@ -67,6 +67,7 @@ class Aboutness(NamedTuple):
         return self.best < 0.5 or (self.look_alike and self.best < 1) or self.other_identifier
 
 
+@lru_cache(maxsize=256)
 def aboutness(question: str, text: str) -> Aboutness:
     present = term_set(text)
     named = proper_names(_FIRST_WORD.sub(lambda word: word[0].lower(), question))
