@@ -64,6 +64,7 @@ def _distinct(task: Task) -> list[Item]:
     if is_sum or not findings[0].supports or findings[0].supports != findings[1].supports:
         return items
     rivals = [(rival, n) for n, finding in enumerate(findings) for rival in finding.rivals[:1]]
+    rivals = [pair for pair in rivals if pair[0].relation != "superseded"]
     rival, n = max(rivals, key=lambda pair: pair[0].confidence, default=(None, 0))
     if rival is None or rival.confidence < _PLAUSIBLE:
         raise _Unfit("two of the steps found the same fact")
@@ -197,7 +198,22 @@ def _total(task: Task, *, word: str, of: Callable[[list[Decimal]], Decimal]) -> 
         return _interval(task, unit="years" if re.search(r"\byears?\b", task.question) else "days")
     quantities = _commensurable(values)
     result = quantities[0]._replace(amount=of([quantity.amount for quantity in quantities]))
+    result = _as_asked(result, task)
     return Finding(value=str(result), note=f"The {word} of {_listed(values)} is {result}.")
+
+
+def _unit_asked(task: Task) -> Quantity | None:
+    unit = re.search(r"\bhow many (\w+)", task.question, re.IGNORECASE)
+    return parse_quantity(f"1 {unit[1]}") if unit else None
+
+
+def _as_asked(result: Quantity, task: Task) -> Quantity:
+    """In minutes for "how many minutes", unless the formula has converted it already."""
+    asked = _unit_asked(task)
+    is_plain = not re.search("[*/]", task.step.text)
+    if not (asked and is_plain and asked.dimension and asked.dimension == result.dimension):
+        return result
+    return asked._replace(amount=result.amount * result.size / asked.size)
 
 
 def _truth(holds: bool, note: str | None = None) -> Finding:
@@ -276,6 +292,10 @@ def _evaluate(formula: str, values: dict[int, str]) -> Quantity:
     if not converts and len({quantity.dimension for quantity in quantities}) == 1:
         quantities = in_one_unit(quantities) or quantities
     amounts = {n: quantity.amount for n, quantity in zip(used, quantities, strict=True)}
+    shares = [n for n, quantity in zip(used, quantities, strict=True) if quantity.unit == "%"]
+    # The planner cannot know that a fee will turn out to be a percentage.
+    if len(shares) < len(used) and not re.search(r"(?<![#\d.])(?:100|0?\.01)\b", formula):
+        amounts |= {n: amounts[n] / 100 for n in shares}
     amount = calculate(REFERENCE.sub(lambda match: f"({amounts[int(match[1])]:f})", formula))
     if not quantities:
         return Quantity(amount)
@@ -301,7 +321,12 @@ def _calc(task: Task) -> Finding:
     for factors in re.findall(r"#(\d+) *\* *#(\d+)", task.step.text):
         if all((amount := amounts.get(int(n))) and amount.currency for n in factors):
             raise _Unfit("two sums of money cannot be multiplied")
-    result = str(_evaluate(task.step.text.removeprefix("calc"), _by_step(task)))
+    if ratio := re.fullmatch(r"calc #(\d+) */ *#(\d+)", task.step.text):
+        measures = (*(amounts.get(int(n)) for n in ratio.groups()), _unit_asked(task))
+        dimension, *others = (measure and measure.dimension for measure in measures)
+        if dimension and others == [dimension] * 2:
+            raise _Unfit("a ratio has no unit, and the question asks for one")
+    result = str(_as_asked(_evaluate(task.step.text.removeprefix("calc"), _by_step(task)), task))
     if _expects(task) == "date" and re.fullmatch(r"\d,\d{3}", result):
         result = result.replace(",", "")
     return Finding(value=result, note=f"{task.text.removeprefix('calc ')} = {result}.")

@@ -35,6 +35,9 @@ def operate(expects, line, *values):
         ("number", "gap #1", ("$9.4 million", "$1.2 million"), "$8.2 million"),
         ("number", "mean #1", ("10%", "15%"), "12.5%"),
         ("number", "gap #1", ("2 hours", "150 minutes"), "30 minutes"),
+        ("number", "calc #1 * #2", ("$2,000", "2.5%"), "$50"),
+        ("number", "calc #1 * #2 / 100", ("$2,000", "2.5%"), "$50"),
+        ("number", "calc #1 - #1 * #2", ("$2,000", "10%"), "$1,800"),
         ("number", "sort #1", ("9", "2"), "B, A"),
         ("place", "same #1", ("French", "France"), "yes"),
         ("person", "differ #1", ("Ann Lee", "Bob Lee"), "yes"),
@@ -88,6 +91,19 @@ def computed(question, plan, *findings):
         for step, found in zip(steps, findings, strict=True)
     )
     return run_operator(Task(question=question, scope=Scope(), step=operator, inputs=inputs)).value
+
+
+def test_a_difference_is_given_in_the_unit_asked_for():
+    plan = "date When did it end?\ndate When did it start?\ncalc #1 - #2"
+    times = Finding(value="11:28"), Finding(value="10:35")
+    assert computed("How many minutes did it take?", plan, *times) == "53 minutes"
+
+
+def test_a_ratio_is_no_answer_to_how_many_days():
+    plan = "number How long is a repair?\nnumber How long is an outage?\ncalc #1 / #2"
+    spans = Finding(value="6 days"), Finding(value="2 days")
+    assert computed("How many days does it take?", plan, *spans) is None
+    assert computed("How many times as long is it?", plan, *spans) == "3"
 
 
 def test_two_steps_that_read_the_same_figure_are_not_subtracted():

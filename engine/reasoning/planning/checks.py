@@ -20,18 +20,20 @@ _COMPARISONS = (
     "differ", "common",
 )  # fmt: skip
 _NUMBER = re.compile(r"(?<![#\d.])\d+(?:\.\d+)?")
+_YEAR = re.compile(r"\b(?:in|for|of) (?:19|20)\d\d\b(?! [a-z])")
 _NUMBER_WORD = re.compile(
     r"\b(?:tw[ioe]|double|both|pair|couple|hal[fv]|return|round.trip|thre|thir|triple|quarter"
     r"|fo(?:ur|rt)|fi[vf]|six|seven|eight|nine|ten\b|eleven|dozen|hundred|thousand|million|week"
-    r"|decade|average)|\d(?:k|m|bn|%)|\d ?per ?cent|[^\x00-\u2fff]",
+    r"|decade)|\d(?:k|m|bn|%)|\d ?per ?cent|[^\x00-\u2fff]",
     re.IGNORECASE,
 )
 # A constant that the question does not give, and the words that call for it.
 _CONVERSIONS = {
     "1": ".",
-    "7": "da[yi]",
-    "12": "year|annual|annum|month",
-    "24": "hour|da[yi]",
+    **dict.fromkeys("2346", "average|mean"),
+    "7": "da[yi]|average",
+    "12": "year|annual|annum|month|average",
+    "24": "hour & da[yi]",
     "52": "year|annual|annum|week",
     "60": "minute|second",
     "100": "percent|per cent|share|rate|proportion|discount|commission|fee|tax|vat|deposit|ris",
@@ -91,9 +93,13 @@ class PlanReader:
         if line in self.lines:
             raise PlanError(f"line {len(self.lines) + 1} repeats an earlier line")
         if line.startswith("calc ") and not _NUMBER_WORD.search(self._question):
-            given = _NUMBER.findall(self._question.replace(",", ""))
+            given = _NUMBER.findall(_YEAR.sub("", self._question).replace(",", ""))
             asked = " ".join((self._question, *self.lines))
-            given += [n for n, cue in _CONVERSIONS.items() if re.search(cue, asked, re.I)]
+            given += [
+                number
+                for number, cues in _CONVERSIONS.items()
+                if all(re.search(cue, asked, re.IGNORECASE) for cue in cues.split(" & "))
+            ]
             if stray := set(_NUMBER.findall(line)) - set(given):
                 raise PlanError(f"the question does not give the number {min(stray)}")
         for step in self._parser.feed(line):
