@@ -4,18 +4,17 @@ from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 
 from manyhop.client.types import Citation, Status
+from manyhop.engine.reasoning.abstention import stands
 from manyhop.engine.reasoning.premises import challenge
-from manyhop.engine.reasoning.rates import totalled
+from manyhop.engine.reasoning.rates import rate_behind, stranded_rate, totalled
 from manyhop.engine.reasoning.support import CITATION_MARK
 from manyhop.engine.reasoning.types import DIRECT, Draft, Finding, Outcome, Solved, Support
-from manyhop.engine.reasoning.vote import HINT, Choice, lineage, vote
+from manyhop.engine.reasoning.vote import Choice, lineage, vote
 from manyhop.engine.services import Services
 
 _EVIDENCE = 10
-_ROW_ALLOWANCE = 1.5
-"""The verifier underrates right answers from a row, whose headers are seldom the asker's words."""
 _PREMISE_HOLDS = 0.9
-_SPLIT_DENIAL = 0.4
+_SPLIT_DENIAL = 0.55
 _COMPUTED = ("operator", "table", "tool")
 _ROUND = str.maketrans("[]【】", "()()")
 
@@ -40,28 +39,26 @@ class _Citations:
 async def compose(outcome: Outcome, services: Services) -> Draft:
     choice = vote(outcome)
     confidence = choice.finding.confidence if choice else 0.0
-    if (
-        choice
-        and confidence * _allowance(outcome, choice) < services.settings.reasoning.abstain_below
-    ):
-        choice = None
+    if not (choice and stands(choice, outcome, services.settings)):
+        choice = stranded_rate(outcome)
     if outcome.limit and not (choice and choice.steps[-1].step.id == outcome.goal):
         return _unfinished(outcome, choice)
     citations = _Citations()
-    holds = confidence >= _PREMISE_HOLDS or (choice and _bears_out_premise(choice))
+    # The entailment model is less reliable on a question of several steps.
+    is_split = len(lineage(outcome, outcome.goal)) > 1
+    enough = services.settings.scheduler.soft if is_split else _PREMISE_HOLDS
+    holds = choice and (confidence >= enough or _bears_out_premise(choice))
     denial = (
         None if holds else await challenge(outcome.question, confidence, outcome.scope, services)
     )
-    # The entailment model is less reliable on a question of several steps.
-    is_split = len(lineage(outcome, outcome.goal)) > 1
     if denial and (not is_split or denial[1] >= _SPLIT_DENIAL):
         return _corrected(outcome, *denial)
     if choice is None:
         draft = _draft(outcome, "not_found", None, "The documents do not answer this.", citations)
         reasons = "".join(f" Note: {_own(warning).rstrip('.')}." for warning in draft.warnings)
         return draft.model_copy(update={"explanation": draft.explanation + reasons})
-    if choice.steps[-1].step.kind in ("lookup", "direct"):
-        choice = choice._replace(finding=await totalled(choice.finding, outcome, services))
+    if price := rate_behind(choice):
+        choice = choice._replace(finding=await totalled(price, outcome, services))
     sentences = _account(outcome, choice, citations)
     status: Status = "answered"
     answer = choice.finding.value
@@ -76,25 +73,7 @@ async def compose(outcome: Outcome, services: Services) -> Draft:
 def _bears_out_premise(choice: Choice) -> bool:
     """It was computed, or each link of its chain was found."""
     is_chain = len(choice.steps) > 1 and all(s.state == "accepted" for s in choice.steps)
-    return is_chain or choice.steps[-1].step.kind in _COMPUTED
-
-
-def _allowance(outcome: Outcome, choice: Choice) -> float:
-    """A chain is as confident as its weakest step, and a longer one is likelier to have a weak one.
-
-    The direct branch, too, is less sure of a right answer to a question of more hops. But if no
-    step found even a hint, the documents likely lack the subject, and a weak answer is a guess.
-    """
-    planned = [s for s in lineage(outcome, outcome.goal) if s.step.kind == "lookup"]
-    if outcome.reopened:  # One look-up has failed already.
-        return 1.0
-    if planned and all(not s.finding or s.finding.confidence < HINT for s in planned):
-        return 1.0
-    is_direct = choice.steps[-1].step.id == DIRECT
-    steps = outcome.steps if is_direct else choice.steps
-    hops = max(sum(solved.step.kind in ("lookup", "for_each") for solved in steps), 1)
-    from_row = any(q.is_row for s in choice.steps if s.finding for q in s.finding.supports)
-    return (hops if is_direct else hops**2) * (_ROW_ALLOWANCE if from_row else 1)
+    return is_chain or choice.finding.is_computed or choice.steps[-1].step.kind in _COMPUTED
 
 
 def _corrected(outcome: Outcome, support: Support, confidence: float) -> Draft:

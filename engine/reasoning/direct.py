@@ -6,7 +6,7 @@ from manyhop.engine.language import knows
 from manyhop.engine.reasoning.bands import search_in_bands
 from manyhop.engine.reasoning.findings import documents_of, finding_from
 from manyhop.engine.reasoning.joins import joined_rows
-from manyhop.engine.reasoning.lookup import look_up, look_up_once
+from manyhop.engine.reasoning.lookup import bridged, look_up, look_up_once
 from manyhop.engine.reasoning.naming import named
 from manyhop.engine.reasoning.reading import Excerpt, read_until_sure
 from manyhop.engine.reasoning.sentences import quoting_mention
@@ -18,7 +18,7 @@ from manyhop.engine.verification.answer_types import asked_type
 from manyhop.engine.verification.model import Verdict, load_weights, verify
 from manyhop.engine.verification.signals import Asked, coverage
 
-_LINKS_RERANKED = 6
+_LINKS_RERANKED = 4
 
 
 async def answer_directly(task: Task, services: Services) -> Finding:
@@ -44,7 +44,8 @@ async def answer_directly(task: Task, services: Services) -> Finding:
     )
     evidence = documents_of(hit.passage for hit in (*hits, *ranking.hits))
     update = {"evidence": evidence, "supports": (*bridges, *finding.supports)}
-    return await named(finding.model_copy(update=update), task, services, look_up_once)
+    finding = await bridged(finding.model_copy(update=update), task, ranking, services)
+    return await named(finding, task, services, look_up_once)
 
 
 def _plain_title(hit: Ranked) -> str:

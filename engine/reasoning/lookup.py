@@ -6,20 +6,26 @@ from functools import partial
 
 from manyhop.engine.language import knows
 from manyhop.engine.reasoning.bands import is_row_of_scale, search_in_bands
+from manyhop.engine.reasoning.bridges import bridge_for
 from manyhop.engine.reasoning.claims import check_claim
 from manyhop.engine.reasoning.findings import finding_from
 from manyhop.engine.reasoning.generated_reading import read_with_generator
 from manyhop.engine.reasoning.lists import as_list
 from manyhop.engine.reasoning.naming import named
+from manyhop.engine.reasoning.planning.grammar import escaped
 from manyhop.engine.reasoning.reading import Excerpt, Proposal, read, read_until_sure
 from manyhop.engine.reasoning.rivals import rival_excerpts
 from manyhop.engine.reasoning.types import Finding, Task
 from manyhop.engine.retrieval.ranking import Ranked, Ranking, rerank
 from manyhop.engine.services import Services
+from manyhop.engine.verification.entities import aboutness
 from manyhop.engine.verification.model import Verdict, load_weights, verify
-from manyhop.engine.verification.signals import Asked
+from manyhop.engine.verification.signals import Asked, coverage
 
 _READ_FURTHER = 2
+_UNSURE = 0.6
+_BRIDGED = 0.8
+"""The share of its confidence that an answer keeps across a hop that nobody planned."""
 
 
 async def look_up(task: Task, services: Services) -> Finding:
@@ -32,19 +38,54 @@ async def look_up(task: Task, services: Services) -> Finding:
     finding = finding_from(verdicts, ranking, task.text)
     if task.step.expects == "list":
         return as_list(finding, verdicts)
+    if not task.remedy:
+        finding = await bridged(finding, task, ranking, services)
     return await named(finding, task, services, look_up_once)
 
 
 async def look_up_once(task: Task, services: Services) -> Finding:
     ranking = await search_for(task, services)
-    return finding_from(await judge(task, ranking, services), ranking, task.text)
+    finding = finding_from(await judge(task, ranking, services), ranking, task.text)
+    return await bridged(finding, task, ranking, services)
+
+
+async def bridged(finding: Finding, task: Task, ranking: Ranking, services: Services) -> Finding:
+    """In place of an unsure finding, a sure one that is a hop further away."""
+    if finding.confidence >= _UNSURE or not _by_encoder(task, services):
+        return finding
+    if not (bridge := await bridge_for(task.text, ranking, task.scope, services)):
+        return finding
+    step = task.step.model_copy(update={"text": escaped(bridge.question)})
+    verdicts = await judge(task.model_copy(update={"step": step}), bridge.ranking, services)
+    found = finding_from(verdicts, bridge.ranking, bridge.question)
+    if (confidence := _BRIDGED * found.confidence) < _UNSURE:
+        return finding
+    supports = (bridge.support, *found.supports)
+    evidence = tuple(dict.fromkeys((*(s.document_id for s in supports), *finding.evidence)))
+    return found.model_copy(
+        update={"confidence": confidence, "supports": supports, "evidence": evidence}
+    )
 
 
 async def search_for(task: Task, services: Services) -> Ranking:
     # A step that is the whole question shares the direct branch's search.
     is_step = task.text != task.question and not task.remedy
     ranking = await search_in_bands(task.text, task.scope, services, is_step=is_step)
-    return await _widened(ranking, task, services) if task.remedy == "rewrite" else ranking
+    if task.remedy == "rewrite":
+        ranking = await _widened(ranking, task, services)
+    label = task.step.label
+    return _about_option(label, ranking) if label and label in task.text else ranking
+
+
+def _about_option(label: str, ranking: Ranking) -> Ranking:
+    """The steps of a comparison differ in a word or two, so each may find the other's document."""
+    shares = [
+        1.0 if hit.aliases else coverage(label, hit.passage.in_context, ranking.found.rarity)
+        for hit in ranking.hits
+    ]
+    pairs = list(zip(ranking.hits, shares, strict=True))
+    own = {hit.passage.document_id for hit, share in pairs if share >= max(shares) / 2}
+    return ranking._replace(hits=tuple(h for h in ranking.hits if h.passage.document_id in own))
 
 
 async def _widened(ranking: Ranking, task: Task, services: Services) -> Ranking:
@@ -75,6 +116,8 @@ async def judge(task: Task, ranking: Ranking, services: Services) -> list[Verdic
     # The best passages have failed by now, so how far the next are behind them says little.
     if task.remedy == "rewrite":
         hits = list(ranking.hits[: len(hits) + _READ_FURTHER])
+    # The verifier would refuse whatever was read in a passage about something else.
+    hits[1:] = [h for h in hits[1:] if not aboutness(h.query, h.passage.in_context).wrong_entity]
     asked = Asked(
         task.text,
         task.step.expects,

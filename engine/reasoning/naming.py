@@ -6,16 +6,17 @@ from collections.abc import Awaitable, Callable
 from manyhop.engine.reasoning.planning.grammar import escaped
 from manyhop.engine.reasoning.sentences import quoting_mention
 from manyhop.engine.reasoning.types import Finding, Step, Support, Task
+from manyhop.engine.retrieval.names.forms import is_person
 from manyhop.engine.services import Services
 from manyhop.engine.tables.step import run_table
-from manyhop.engine.verification.answer_types import NAMED, is_description
-from manyhop.engine.verification.entities import term_set
+from manyhop.engine.verification.answer_types import DESCRIBED, NAMED, is_description
+from manyhop.engine.verification.entities import proper_names, term_set
 
 LookUp = Callable[[Task, Services], Awaitable[Finding]]
 
 _ASKS_FOR_LABEL = re.compile(
     r"\b(?:role|post|position|title|job|code|number|id|abbreviation|acronym|reference|short for"
-    r"|stands? for|means?|kind|type|sort|occupation|profession)\b",
+    r"|stands? for|means?|kind|type|sort|occupation|profession)\b(?! (?-i:[A-Z\d]))",
     re.IGNORECASE,
 )
 _ROLE = re.compile(
@@ -28,9 +29,8 @@ _SEVERAL = re.compile(
 )
 _CODE = re.compile(r"(?:[A-Za-z]+ )?(?=[A-Z-]*\d)[A-Z\d-]{2,10}")
 _KEY = re.compile(r"[A-Z\d-]{2,10}")
-_DESCRIBED = re.compile(
-    r"(?i:the|our|its|their|an?) (?:\S+ )*?[a-z]{4,}(?:$| (?:of|in|for|at|on|that|which|who) )"
-)
+_BY_RELATION = re.compile(r"(?i:who|which)ever |[A-Z][\w ]*['’]s [a-z ]+$")
+_OWN_FIELD = re.compile(r"(?:[Tt]he |[Ii]ts )?(?:[a-z]+(?:['’]s)? )?([a-z]+)(?: of this \w+)?")
 _KIND = re.compile(r"\b[Ww](?:hich|hat) (?:of (?:our|the) )?(?!is|was|are|were|do|did)([a-z]+)")
 _WHICH = re.compile(r"^which\b(?!.*\bor\b)", re.IGNORECASE)
 _QUALIFIER = r"(?: (?:of|in|on|at|for|that|which|who)(?: [\w-]+){1,5}(?=[.,;:]|$))?"
@@ -40,8 +40,10 @@ _CONFIDENT = 0.3
 
 def naming_question(value: str, step: Step) -> str:
     """ "Which crane is the spare?", for a step that asked which crane and found "the spare"."""
+    if clause := re.fullmatch(r"(?i:(who|which)ever)( .+)", value):
+        return f"{clause[1].title()}{clause[2]}?"
     subject = re.sub(r"^(?:the|our|its|their|an?) ", "the ", value, flags=re.IGNORECASE)
-    if not subject.startswith("the ") and not _CODE.fullmatch(value):
+    if not (subject.startswith("the ") or _CODE.fullmatch(value) or _BY_RELATION.match(value)):
         subject = f"the {subject}"
     if step.expects == "person":
         return f"Who is {subject}?"
@@ -59,14 +61,15 @@ async def named(finding: Finding, task: Task, services: Services, look_up: LookU
     if _SEVERAL.search(finding.value):
         return finding
     # The index knows that a code goes with a name, but not with which of a row's names.
-    is_code = _CODE.fullmatch(finding.value)
-    if is_code and (joined := await _by_column(finding, task, services)):
+    if joined := await _by_column(finding, task, services):
         return joined
+    finding = await _by_field(finding, task, services) or finding
+    is_code = _CODE.fullmatch(finding.value or "")
     by_alias = await _by_alias(finding, task, services)
     if by_alias and not is_code and not _is_unnamed(by_alias.value or "", task):
         return by_alias
     is_hopeless = finding.confidence < services.settings.scheduler.hard
-    if is_hopeless or not (by_alias or _is_unnamed(finding.value, task)):
+    if is_hopeless or not (by_alias or _is_unnamed(finding.value or "", task)):
         return by_alias or finding
     return await _by_look_up(finding, task, services, look_up) or by_alias or finding
 
@@ -75,12 +78,27 @@ async def _by_column(finding: Finding, task: Task, services: Services) -> Findin
     """Asked for a route, a step may stop at a van's code. The van's own row has the route."""
     if not (kind := _KIND.search(task.text)):
         return None
-    (names,) = await services.retriever.names([finding.value or ""], task.scope)
-    ids = [alias.passage_id for name in names for alias in name.aliases if alias.kind == "name"]
-    for row in await services.retriever.passages(ids[:1], task.scope):
+    value = finding.value or ""
+    (names,) = await services.retriever.names([value], task.scope)
+    whole = (n for n in names if not term_set(value[: n.start] + " " + value[n.end :]))
+    ids = [alias.passage_id for name in whole for alias in name.aliases]
+    for row in await services.retriever.passages(ids[:1], task.scope) if ids else ():
         cells = [v for header, v in row.cells if header.casefold().split()[-1:] == [kind[1]]]
-        if len(cells) == 1 and cells[0] and cells[0] != finding.value:
-            return _renamed(finding, cells[0], (quoting_mention(row, cells[0]),))
+        if len(cells) == 1 and cells[0] and not term_set(value) & term_set(cells[0]):
+            joined = _renamed(finding, cells[0], (quoting_mention(row, cells[0]),))
+            is_code = _KEY.fullmatch(cells[0])
+            return (is_code and await _by_alias(joined, task, services)) or joined
+    return None
+
+
+async def _by_field(finding: Finding, task: Task, services: Services) -> Finding | None:
+    """ "The keeper of this rule" is whoever the head of the same document gives as "Keeper"."""
+    label = _OWN_FIELD.fullmatch(finding.value or "")
+    if not label or not finding.supports:
+        return None
+    for source in await services.retriever.passages([finding.supports[-1].passage_id], task.scope):
+        if field := re.search(rf"(?i:\b{label[1]}):\** ([A-Z][^.|;(\n]*)", source.in_context):
+            return finding.model_copy(update={"value": field[1].strip()})
     return None
 
 
@@ -94,7 +112,8 @@ async def _by_look_up(
     if task.step.expects == "person" and finding.supports:
         # "The policy owner" means the owner of the document that says so.
         sources = await services.retriever.passages([finding.supports[0].passage_id], task.scope)
-        if sources and term_set(subject) & term_set(sources[0].subject):
+        is_bare = not proper_names(subject)
+        if is_bare and sources and term_set(subject) & term_set(sources[0].subject):
             subject += f" of {sources[0].title}"
     text = escaped(naming_question(subject, task.step))
     further = Task(
@@ -108,7 +127,7 @@ async def _by_look_up(
     # The code of one thing does not name another: it is where that is, or what befell it.
     is_word = task.step.expects != "person" and " " not in subject
     if is_word and _KEY.fullmatch(answer.value or ""):
-        return None
+        answer = await _by_column(answer, task, services) or Finding()
     if answer.value and _is_unnamed(answer.value, task):
         answer = await _by_alias(answer, further, services) or answer
     if not answer.value or _is_unnamed(answer.value, task) or answer.confidence < _CONFIDENT:
@@ -121,7 +140,9 @@ async def _by_look_up(
 def _is_unnamed(value: str, task: Task) -> bool:
     if task.step.expects == "person" and (_ROLE.search(value) or value.split()[-1].isupper()):
         return True
-    return is_description(value) or bool(_CODE.fullmatch(value) or _DESCRIBED.match(value))
+    if _BY_RELATION.match(value):
+        return True
+    return is_description(value) or bool(_CODE.fullmatch(value) or DESCRIBED.match(value))
 
 
 async def _by_alias(finding: Finding, task: Task, services: Services) -> Finding | None:
@@ -130,6 +151,8 @@ async def _by_alias(finding: Finding, task: Task, services: Services) -> Finding
     for name in names:
         outside = term_set(value[: name.start] + " " + value[name.end :])
         full = [a for a in name.aliases if a.kind == "name" and not _KEY.fullmatch(a.text)]
+        if task.step.expects == "person":  # An abbreviation leads to a role, and that to a person.
+            full = [alias for alias in full if is_person(alias.text)] or full
         if name.kind in ("name", "title") or outside or not full:
             continue
         # A role that several people hold names none of them; nor does the question's own name.

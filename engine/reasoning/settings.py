@@ -25,7 +25,7 @@ class ReasoningSettings(Section):
     """The corrections that may be tried. `reread` calls the generator, which suits a GPU."""
     abstain_below: float = Field(0.35, ge=0, le=1)
     """A look-up with less confidence is `not_found`. A question of several hops needs less."""
-    challenge_above: float = Field(0.1, ge=0, le=1)
+    challenge_above: float = Field(0.15, ge=0, le=1)
     """An objection to the question's premise that is this sure makes it `false_premise`.
     At 1, premises are not checked."""
     verifier: Path | None = None

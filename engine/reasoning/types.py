@@ -110,6 +110,11 @@ class Finding(Record):
     warnings: tuple[str, ...] = ()
 
     @property
+    def is_computed(self) -> bool:
+        """Worked out, as over a whole table, rather than read."""
+        return bool(self.note) and not self.signals
+
+    @property
     def quotes(self) -> tuple[Support, ...]:
         """Everything that an answer could cite from this finding."""
         return (*self.supports, *(rival.support for rival in self.rivals))

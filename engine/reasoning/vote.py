@@ -5,9 +5,11 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from manyhop.engine.documents.types import DATA_FILES
 from manyhop.engine.reasoning.sameness import same_value
 from manyhop.engine.reasoning.types import DIRECT, AnswerType, Finding, Outcome, Rival, Solved, Step
-from manyhop.engine.verification.answer_types import NAMED, asked_type, type_fit
+from manyhop.engine.tables.step import aggregates
+from manyhop.engine.verification.answer_types import DESCRIBED, NAMED, asked_type, type_fit
 from manyhop.engine.verification.entities import term_set
 from manyhop.engine.verification.signals import coverage
 
@@ -17,18 +19,17 @@ _WEIGHT = {
     "simple": 1.15,
     "chain": 0.8,
     "long chain": 0.5,
-    "choice": 0.6,
+    "choice": 0.45,
     "computed": 0.3,
     "failed": 0.5,
     "bridge": 0.5,
 }
-# For a chain of two, beside which the direct branch counts most.
-_DECISIVE = 0.75
 _CREDIBLE = 0.4
+"""Beside a plan of several steps that is this confident, the direct branch mends no more answers
+than it spoils."""
 _SURE = 0.7
 """A plan this confident is right far more often than a pair of passages that disagrees."""
 _GUESS = 0.6
-_DESCRIBES = re.compile(r"(?:[Tt]he|[Oo]ur)(?: [a-z]+)+")
 HINT = 0.12
 """A step that is less confident has found nothing to go on."""
 _ASKS_FOR_NAME = re.compile(
@@ -92,7 +93,7 @@ def _planned(outcome: Outcome) -> list[Choice]:
         if expects == "yesno" != goal.expects or _is_mistyped(goal, outcome.question):
             weight *= 0.3
         value = steps[-1].finding.value if steps[-1].finding else None
-        if goal.expects in NAMED and _DESCRIBES.fullmatch(value or ""):
+        if goal.expects in NAMED and DESCRIBED.match(value or ""):
             weight *= 0.75
     return [
         _weighed(finding, weight * (0.3 if _echoes(finding, goal, outcome) else 1), steps)
@@ -124,7 +125,7 @@ def _direct(outcome: Outcome) -> list[Choice]:
     if goal and _is_astray(goal, plan, outcome.question):
         plan = ()
     choices = (
-        _weighed(finding, 1 if _is_from_table(finding) else _fit(finding.value or "", plan), direct)
+        _weighed(finding, 1 if finding.is_computed else _fit(finding.value or "", plan), direct)
         for finding in _answers(direct)
     )
     return [c for c in choices if c.finding.confidence and not _was_named(c.finding, plan)]
@@ -149,11 +150,6 @@ def _was_named(finding: Finding, plan: tuple[Solved, ...]) -> bool:
         and finding.value in last.supports[0].quote
         and finding.supports[-1:] == last.supports[:1]
     )
-
-
-def _is_from_table(finding: Finding) -> bool:
-    """Computed over a whole table, not read: no reading of some of its rows can match that."""
-    return bool(finding.note) and not finding.signals
 
 
 def _fit(value: str, plan: tuple[Solved, ...]) -> float:
@@ -189,6 +185,12 @@ def _is_rival(finding: Finding, rival: Rival, expects: AnswerType) -> bool:
     )
 
 
+def _read_log(choice: Choice) -> bool:
+    findings = (s.finding for s in choice.steps if s.finding and not s.finding.is_computed)
+    quotes = (quote for finding in findings for quote in finding.supports)
+    return any(quote.is_row and quote.source.lower().endswith(DATA_FILES) for quote in quotes)
+
+
 def vote(outcome: Outcome) -> Choice | None:
     """The better supported answer. Branches that agree add to each other's confidence."""
     planned, direct = _planned(outcome), _direct(outcome)
@@ -218,10 +220,13 @@ def vote(outcome: Outcome) -> Choice | None:
     direct = current(direct, planned)
     planned = current(planned, direct)
     if planned and (sure := planned[0].finding.confidence) >= _SURE:
-        direct = [c if _is_from_table(c.finding) else _at_most(c, 0.95 * sure) for c in direct]
+        direct = [c if c.finding.is_computed else _at_most(c, 0.95 * sure) for c in direct]
+    if direct and (total := direct[0].finding).is_computed and total.confidence >= _SURE:
+        # No reading of some of a table's rows can match a query over all of them.
+        planned = [_at_most(c, 0.95 * total.confidence) if _read_log(c) else c for c in planned]
     choices = [backed(c, direct) for c in planned] + [backed(c, planned) for c in direct]
     best = max(choices, key=lambda choice: choice.finding.confidence, default=None)
-    if not (best and planned and agree(best, planned[0])) or _is_from_table(best.finding):
+    if not (best and planned and agree(best, planned[0])) or best.finding.is_computed:
         return best
     # Where both give the answer, the plan's steps are the fuller account, unless it only guessed.
     own, other = planned[0].finding, best.finding
@@ -233,12 +238,9 @@ def moot(outcome: Outcome) -> set[int]:
     """The steps whose remaining work cannot change the answer."""
     for choice in _planned(outcome)[:1]:
         is_settled = all(solved.state == "accepted" for solved in choice.steps)
+        if aggregates(outcome.question) and _read_log(choice):
+            break
         # Beside a single look-up it goes on: it may find a missed hop, or compute from a table.
-        if is_settled and len(choice.steps) > 1 and choice.finding.confidence >= _decisive(choice):
+        if is_settled and len(choice.steps) > 1 and choice.finding.confidence >= _CREDIBLE:
             return {DIRECT}
     return set()
-
-
-def _decisive(choice: Choice) -> float:
-    """The confidence at which the direct branch could hardly outvote the plan."""
-    return _DECISIVE if len(choice.steps) == 2 else _WEIGHT["choice"]

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,10 +10,12 @@ from manyhop.engine.access import Scope
 from manyhop.engine.documents.types import Passage
 from manyhop.engine.language import knows
 from manyhop.engine.retrieval.protocol import Alias, Candidate, Found, Name
+from manyhop.engine.retrieval.terms import terms
 from manyhop.engine.services import Services
 
 # A passage of the document that the query names is worth this many logits more.
 _TITLE_BONUS = 2.0
+_MANY = 3
 _BOSS = r"(?:boss|line manager|superior)"
 _ASKS_FOR_BOSS = re.compile(
     rf"who(?: is|'s) (?:the {_BOSS} of (.+?)|(.+?)'s {_BOSS})\??"
@@ -125,14 +128,25 @@ def _of_others(found: Found) -> list[Candidate]:
     return [row for row, count in rows if not count and row.passage.document_id in named]
 
 
+def _of_many(text: str, found: Found) -> list[Candidate]:
+    """A log's rows that fit the query equally well. To read any one of them would be to guess."""
+    aliases = (alias.text for name in found.names for alias in name.aliases)
+    asked = set(terms(" ".join((text, *aliases))))
+    alike = defaultdict(list)
+    for row in (candidate for candidate in found.candidates if candidate.passage.is_data_row):
+        held = asked.intersection(terms(" ".join(value for _, value in row.passage.cells)))
+        alike[row.passage.document_id, frozenset(held)].append(row)
+    return [row for rows in alike.values() if len(rows) >= _MANY for row in rows]
+
+
 async def _ranked(
     text: str, scope: Scope, services: Services, depth: int, is_step: bool
 ) -> Ranking:
     found = await services.retriever.search(text, scope, depth)
     candidates = found.candidates
-    if _of_others(found):
+    if _of_others(found) or _of_many(text, found):
         wider = await services.retriever.search(text, scope, 2 * depth)
-        others = _of_others(wider)
+        others = _of_others(wider) + _of_many(text, wider)
         candidates = tuple(sorted(wider.candidates, key=others.__contains__))[:depth]
     if is_step and any(candidate.titled for candidate in candidates):
         # The document that a step names nearly always holds its answer, so few others are scored.

@@ -6,6 +6,10 @@ from manyhop.engine.reasoning.types import AnswerType
 from manyhop.engine.reasoning.values import parse_date, parse_quantity
 
 NAMED: tuple[AnswerType, ...] = ("person", "org", "place", "name")
+DESCRIBED = re.compile(
+    r"(?i:the|our|its|their|an?) (?:\S+ )*?[a-z]{4,}(?:$| (?:of|in|for|at|on|that|which|who) )"
+)
+"""A phrase that ends in a common noun, whatever names it holds: the driver of U48."""
 
 _WHEN = re.compile(
     r"\d|\b(?:(?:mon|tues|wednes|thurs|fri|satur|sun)day|day|week|month|quarter|year|spring|summer"

@@ -7,13 +7,17 @@ from typing import NamedTuple
 from manyhop.engine.reasoning.reading import Excerpt, Proposal
 from manyhop.engine.reasoning.sameness import same_value
 from manyhop.engine.reasoning.types import AnswerType
-from manyhop.engine.reasoning.values import parse_date
+from manyhop.engine.reasoning.values import parse_date, parse_quantity
 from manyhop.engine.verification.answer_types import NAMED, has_wrong_unit, type_fit
 from manyhop.engine.verification.entities import aboutness, term_set
 
 Features = dict[str, float]
 """Each name starts with its signal: `retrieval.`, `consistency.` or `logic.`."""
 
+_ASKS_FOR_AVERAGE = re.compile(r"\b(?:average|avg)\b", re.IGNORECASE)
+_AVERAGE = re.compile(
+    r"averag|avg|\b(?:ave?|mean|typical\w*|usual\w*|normally|about|around|roughly)\b", re.IGNORECASE
+)
 _FRAME = term_set("will must name called get")
 
 
@@ -103,6 +107,12 @@ def _names_row(query: str, own: Proposal) -> bool:
     return any(_share(cell, query) >= 0.5 for _, cell in own.passage.cells if cell != own.value)
 
 
+def _is_one_case(query: str, own: Proposal) -> bool:
+    """An average is asked for, and this is one entry of a log, or a target."""
+    is_asked = _ASKS_FOR_AVERAGE.search(query) and parse_quantity(own.value)
+    return bool(is_asked) and not _AVERAGE.search(own.passage.in_context)
+
+
 def _consistency(asked: Asked, own: Proposal, everyone: Sequence[Proposal]) -> Features:
     query = own.excerpt.query
     about = aboutness(query, own.excerpt.text)
@@ -137,7 +147,9 @@ def _consistency(asked: Asked, own: Proposal, everyone: Sequence[Proposal]) -> F
         "whole_names": about.whole,
         "no_name": not about.named,
         "look_alike": about.look_alike,
-        "wrong_entity": about.wrong_entity or (own_about.look_alike and _twins(own.excerpt)),
+        "wrong_entity": about.wrong_entity
+        or (own_about.look_alike and _twins(own.excerpt))
+        or _is_one_case(query, own),
         "own_look_alike": own_about.look_alike or own_about.other_identifier,
         "twins": _twins(own.excerpt),
         "row_subject": any(

@@ -41,6 +41,19 @@ DOCUMENTS = {
     "drivers.md": "# Drivers\n\n| Van | Driver |\n|---|---|\n| V11 | Pia Lund |\n| V12 | Omar Sy |",
     "team.md": "# Team\n\n| Name | Post | Answers to |\n|---|---|---|\n"
     "| Mira Quist | Head of Technical | Board |\n| Ivo Lark | Crop Adviser | MQ |",
+    "apps.md": "# Applications\n\n| Application | Purpose | Tier |\n|---|---|---|\n"
+    "| Ledgerly | Accounts | 1 |\n| Rostra | Rotas | 2 |\n| Wikette | Notes | 3 |",
+    "tiers.md": "# Service levels\n\n| Tier | Uptime target |\n|---|---|\n"
+    "| 1 | 99.9% |\n| 2 | 99.5% |\n| 3 | 98% |",
+    "scald.md": "# Accident report 17\n\nDate: 4 June 2025\nGrade: Amber\n\n"
+    "A cook was scalded by a faulty urn, and went home for the afternoon.",
+    "grades.md": "# Accident grades\n\n| Grade | Inquiry finished within |\n|---|---|\n"
+    "| Red | 3 days |\n| Amber | 12 days |\n| Green | 30 days |",
+    "boiler.md": "# Boiler contract\n\nCaldera Heating must mend a boiler within 2 days. "
+    "For each day beyond that, they credit us £90.",
+    "cold.md": "# Boiler breakdown\n\nThe boiler breakdown in January lasted 6 days.",
+    "parking.md": "# Parking rule\n\nKeeper: Mira Quist.\n\n"
+    "Disputes about a parking space are decided by the keeper of this rule.",
     "stores.md": "# Store news\n\nShop 4 won the window display prize.",
     "regions.md": "# Regional sales\n\n" + table("North", 100) + table("South", 5000),
     "orders.csv": "order,customer,status\n"
@@ -201,6 +214,37 @@ async def test_a_rate_is_multiplied_only_where_a_total_is_asked_for(engine):
     total = await ask(engine, "What credit are we due for the Nimbo outage on 9 March?")
     assert (total.answer, sources(total)) == ("£1,500", {"hosting.md", "outage.md"})
     assert "£300" in (await ask(engine, "What is the outage credit at Nimbo Hosting?")).answer
+
+
+async def test_units_that_are_free_are_left_out_of_a_total(engine):
+    answer = await ask(engine, "How much does Caldera owe us for the January boiler breakdown?")
+    assert (answer.answer, sources(answer)) == ("£360", {"boiler.md", "cold.md"})
+
+
+@pytest.mark.parametrize(
+    ("question", "expected", "cited"),
+    [
+        ("What is the uptime target for Rostra?", "99.5%", {"apps.md", "tiers.md"}),
+        (
+            "How soon did the inquiry into the scalded cook have to be finished?",
+            "12 days",
+            {"scald.md", "grades.md"},
+        ),
+    ],
+)
+async def test_a_hop_that_only_the_documents_show_is_taken(engine, question, expected, cited):
+    answer = await ask(engine, question)
+    assert (answer.answer, sources(answer)) == (expected, cited)
+
+
+async def test_a_target_is_not_given_for_an_average(engine):
+    answer = await ask(engine, "How many days does Caldera take to mend a boiler on average?")
+    assert answer.status == "not_found"
+
+
+async def test_the_keeper_of_this_rule_is_whoever_its_head_names(engine):
+    answer = await ask(engine, "Who decides disputes about a parking space?")
+    assert answer.answer == "Mira Quist"
 
 
 async def test_a_code_leads_to_the_column_that_was_asked_for(engine):

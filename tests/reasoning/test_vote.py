@@ -60,7 +60,7 @@ def test_the_direct_branch_cannot_bring_back_a_superseded_value():
 
 def test_the_direct_branch_is_moot_only_beside_a_sure_plan():
     assert DIRECT in moot(outcome(CHAIN, [("Ines", 0.95), ("Brno", 0.95)], None))
-    assert not moot(outcome(CHAIN, [("Ines", 0.95), ("Brno", 0.45)], None))
+    assert not moot(outcome(CHAIN, [("Ines", 0.95), ("Brno", 0.35)], None))
 
 
 def test_a_sure_plan_is_not_outvoted():
