@@ -1,6 +1,7 @@
 """The two ways to run an encoder: OpenVINO on a CPU, torch on a GPU."""
 
 import json
+import threading
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -11,6 +12,8 @@ from tokenizers import Tokenizer
 from manyhop.engine.models.files import Task, download
 from manyhop.engine.models.libraries import cpu_properties, import_openvino
 from manyhop.engine.models.settings import ModelChoice
+
+_first_call = threading.Lock()
 
 
 class Runtime(Protocol):
@@ -37,6 +40,10 @@ class OpenVinoRuntime:
         properties = cpu_properties(threads) | {"PERFORMANCE_HINT": "LATENCY"}
         model = core.compile_model(folder / "openvino_model.xml", "CPU", properties)
         self._request = model.create_infer_request()
+        # The bindings set themselves up in the first call of a process. If two threads make it at
+        # once, one waits for the other while it holds the interpreter lock, and both hang.
+        with _first_call:
+            self(np.array([[[0] * 8], [[1] * 8], [[0] * 8]], np.int64))
 
     def __call__(self, inputs: NDArray[np.int64]) -> NDArray[np.float32]:
         return np.asarray(self._request.infer(list(inputs))[0], np.float32)
