@@ -2,7 +2,7 @@
 
 from manyhop.engine.reasoning.types import DIRECT, Outcome, Solved
 from manyhop.engine.reasoning.vote import HINT, Choice, lineage
-from manyhop.engine.settings import Settings
+from manyhop.engine.services import Services
 from manyhop.engine.verification.entities import proper_names
 
 _ROW_ALLOWANCE = 1.5
@@ -11,11 +11,12 @@ _DIRECT_ALLOWANCE = 1.75
 """The direct branch is less sure of a right answer to a question of several hops."""
 
 
-def stands(choice: Choice, outcome: Outcome, settings: Settings) -> bool:
+async def stands(choice: Choice, outcome: Outcome, services: Services) -> bool:
+    settings = services.settings
     planned = [s for s in lineage(outcome, outcome.goal) if s.step.kind == "lookup"]
     is_direct = choice.steps[-1].step.id == DIRECT
     from_row = any(q.is_row for s in choice.steps if s.finding for q in s.finding.supports)
-    if is_direct and not from_row and _lacks_subject(outcome, settings.scheduler.hard):
+    if is_direct and not from_row and await _lacks_subject(outcome, services):
         return not settings.reasoning.abstain_below
     confidence = choice.finding.confidence
     # A second plan follows a failure. With no hint at all, a weak answer is a guess.
@@ -28,8 +29,8 @@ def stands(choice: Choice, outcome: Outcome, settings: Settings) -> bool:
     return confidence >= settings.reasoning.abstain_below
 
 
-def _lacks_subject(outcome: Outcome, hard: float) -> bool:
-    """A first hop about a named thing found nothing, so any answer is about something else.
+async def _lacks_subject(outcome: Outcome, services: Services) -> bool:
+    """A first hop found nothing of a name that the index lacks, so any answer is of another thing.
 
     A calculation shows nothing of the kind, since its steps are often the planner's guesses.
     """
@@ -37,7 +38,9 @@ def _lacks_subject(outcome: Outcome, hard: float) -> bool:
     if len(plan) < 2 or any(solved.step.operator in ("calc", "sum", "days") for solved in plan):
         return False
     first = (s for s in plan if s.step.kind == "lookup" and not s.step.depends_on)
-    return any(_confidence(s) < hard and proper_names(s.step.text) for s in first)
+    failed = (s for s in first if _confidence(s) < services.settings.scheduler.hard)
+    asked = [" ; ".join(names) for s in failed if (names := proper_names(s.step.text))]
+    return bool(asked) and not all(await services.retriever.names(asked, outcome.scope))
 
 
 def _confidence(solved: Solved) -> float:

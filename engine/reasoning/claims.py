@@ -6,6 +6,7 @@ The shipped adapter takes the question itself as the hypothesis.
 import math
 from collections.abc import Sequence
 
+from manyhop.engine.documents.types import Passage
 from manyhop.engine.language import knows
 from manyhop.engine.models.protocols import Entailment
 from manyhop.engine.reasoning.findings import documents_of
@@ -13,7 +14,7 @@ from manyhop.engine.reasoning.sentences import quoting, sentence_spans
 from manyhop.engine.reasoning.types import Finding, Support, Task
 from manyhop.engine.retrieval.ranking import Ranked, Ranking
 from manyhop.engine.services import Services
-from manyhop.engine.verification.entities import aboutness
+from manyhop.engine.verification.entities import aboutness, term_set
 from manyhop.engine.verification.signals import coverage
 
 _PASSAGES = 2
@@ -53,6 +54,11 @@ async def deciding_quote(hit: Ranked, *, denies: bool, services: Services) -> Su
     return quoting(passage, *spans[weights.index(max(weights))])
 
 
+def _is_topic(subject: str, passage: Passage) -> bool:
+    """A row, or a section that is headed by the subject; not a mention in passing."""
+    return bool(passage.cells) or term_set(subject) <= term_set(passage.context)
+
+
 async def check_claim(task: Task, ranking: Ranking, services: Services) -> Finding:
     """ "no" is sure if a passage contradicts the claim, and weak if the passages only omit it."""
     subject = task.step.label
@@ -70,7 +76,8 @@ async def check_claim(task: Task, ranking: Ranking, services: Services) -> Findi
     hit, result = min(zip(hits, results, strict=True), key=lambda pair: pair[1].neutral)
     is_yes = result.entails > max(result.contradicts, 0.25 * result.neutral)
     # A document that is about the subject, and is silent, counts a little towards "no".
-    silence = (0.4 if hit.titled or subject else 0.1) * result.neutral
+    is_own = hit.titled or (subject and _is_topic(subject, hit.passage))
+    silence = (0.4 if is_own else 0.05) * result.neutral
     return Finding(
         value="yes" if is_yes else "no",
         confidence=result.entails if is_yes else result.contradicts + silence,

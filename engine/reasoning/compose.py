@@ -39,7 +39,7 @@ class _Citations:
 async def compose(outcome: Outcome, services: Services) -> Draft:
     choice = vote(outcome)
     confidence = choice.finding.confidence if choice else 0.0
-    if not (choice and stands(choice, outcome, services.settings)):
+    if not (choice and await stands(choice, outcome, services)):
         choice = stranded_rate(outcome)
     if outcome.limit and not (choice and choice.steps[-1].step.id == outcome.goal):
         return _unfinished(outcome, choice)

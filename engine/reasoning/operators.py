@@ -263,9 +263,9 @@ def _which(task: Task) -> Finding:
         return finding.signals.get("entails", finding.confidence if _value(solved) else 0.0)
 
     best = max(task.inputs, key=support)
-    if _value(best) is None:
+    if _value(best) in (None, "no"):
         raise _Unfit("no option is supported")
-    return Finding(value=_label(best, task), confidence=0.3 if _value(best) == "no" else 1.0)
+    return Finding(value=_label(best, task), confidence=1.0)
 
 
 def _join(task: Task) -> Finding:

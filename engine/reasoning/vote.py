@@ -96,7 +96,7 @@ def _planned(outcome: Outcome) -> list[Choice]:
         if goal.expects in NAMED and DESCRIBED.match(value or ""):
             weight *= 0.75
     return [
-        _weighed(finding, weight * (0.3 if _echoes(finding, goal, outcome) else 1), steps)
+        _weighed(finding, weight * (0.1 if _echoes(finding, goal, outcome) else 1), steps)
         for finding in _answers(steps)
     ]
 

@@ -99,6 +99,13 @@ def test_a_difference_is_given_in_the_unit_asked_for():
     assert computed("How many minutes did it take?", plan, *times) == "53 minutes"
 
 
+def test_an_option_that_was_denied_is_not_chosen():
+    plan = "yesno Is [Aldra|Borne] a port?\nwhich #1"
+    yes, no = Finding(value="yes", confidence=0.9), Finding(value="no", confidence=0.4)
+    assert computed("Which is a port, Aldra or Borne?", plan, no, yes) == "Borne"
+    assert computed("Which is a port, Aldra or Borne?", plan, no, no) is None
+
+
 def test_a_ratio_is_no_answer_to_how_many_days():
     plan = "number How long is a repair?\nnumber How long is an outage?\ncalc #1 / #2"
     spans = Finding(value="6 days"), Finding(value="2 days")
