@@ -4,6 +4,7 @@ import asyncio
 import sys
 from collections.abc import AsyncIterator
 from functools import partial
+from pathlib import Path
 
 from benchmarks.timings import inputs
 from benchmarks.timings.answering import model_calls
@@ -43,24 +44,28 @@ async def start_up(rig: Rig) -> AsyncIterator[Row]:
     yield Row("start: serve", "", {FLOOR: floor_s, "command": rig.service_start_s})
 
 
+async def _labelled(rig: Rig, size: str) -> tuple[list[dict], Path]:
+    """Questions on the small collection, and a file of them."""
+    asked = [
+        {"id": p.name, "question": f"Who leads {p.name}?", "answers": [p.lead]}
+        for p in (await rig.firm("small"))[: _QUESTIONS * SIZES[size]]
+    ]
+    return asked, inputs.write_lines(rig.folder / f"{size}-questions.jsonl", asked)
+
+
+async def _answer_all(rig: Rig, asked: list[dict], thorough: bool = False) -> None:
+    for case in asked:
+        query = Query(query=case["question"], collection="small", thorough=thorough)
+        await (await rig.engine()).coordinator.answer(query, OPERATOR)
+
+
 async def evaluation(rig: Rig) -> AsyncIterator[Row]:
-    engine, client = await rig.engine(), await rig.client()
-    some = await rig.firm("small")
-    for size, times in SIZES.items():
-        asked = [
-            {"id": p.name, "question": f"Who leads {p.name}?", "answers": [p.lead]}
-            for p in some[: _QUESTIONS * times]
-        ]
-        file = inputs.write_lines(rig.folder / f"{size}-questions.jsonl", asked)
-
-        async def answer_all(asked: list[dict] = asked) -> None:
-            for case in asked:
-                query = Query(query=case["question"], collection="small")
-                await engine.coordinator.answer(query, OPERATOR)
-
+    client = await rig.client()
+    for size in SIZES:
+        asked, file = await _labelled(rig, size)
         out = rig.folder / f"{size}-results"
         cases = {
-            FLOOR: answer_all,
+            FLOOR: partial(_answer_all, rig, asked),
             "command": partial(run, *MANYHOP, "eval", file, "--collection=small", "--out", out),
             "batch": partial(client.evaluate, asked, collection="small", wait=True),
         }
@@ -77,9 +82,20 @@ async def training(rig: Rig) -> AsyncIterator[Row]:
             for p in inputs.projects(_EXAMPLES * times, seed=0)
         ]
         file = inputs.write_lines(rig.folder / f"{size}-plans.jsonl", examples)
-        out = rig.folder / f"{size}-adapter"
+        for method in ("sft", "dpo", "prm"):
+            out = rig.folder / f"{size}-{method}"
+            options = ("--held-out=0", "--out", out)
+            cases = {
+                FLOOR: partial(run, *BARE, "train", method, file, f"{out}-bare"),
+                "command": partial(run, *MANYHOP, "train", method, file, *options),
+            }
+            yield Row(f"train {method}", size, await in_turns(cases, 1))
+        asked, file = await _labelled(rig, size)
+        options = ("--collection=small", "--out", rig.folder / f"{size}-runs")
         cases = {
-            FLOOR: partial(run, *BARE, "train", file, f"{out}-bare"),
-            "command": partial(run, *MANYHOP, "train", "sft", file, "--held-out=0", "--out", out),
+            FLOOR: partial(run, *BARE, "load", "embedder", "verifier", "planner"),
+            "command": partial(run, *MANYHOP, "train", "collect", file, *options),
         }
-        yield Row("training", size, await in_turns(cases, 1))
+        seconds = await in_turns(cases, 1)
+        seconds[FLOOR] += await timed(_answer_all(rig, asked, thorough=True))
+        yield Row("train collect", size, seconds)

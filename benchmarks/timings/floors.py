@@ -77,26 +77,36 @@ def serve() -> None:
         print("ready", flush=True)
 
 
-def train(examples: str, out: str) -> None:
-    """PEFT and a plain loop, with the model, rank, precision and batches of `train sft`."""
+def train(method: str, examples: str, out: str) -> None:
+    """PEFT and a plain loop, with the model, rank, precision and passes of `train METHOD`.
+
+    A preference is two texts. DPO also runs them through a reference, and `prm` has two epochs.
+    """
     hide_torchvision()
     import torch
     from peft import LoraConfig, get_peft_model
-    from transformers import AutoModelForCausalLM, AutoTokenizer
+    from transformers import AutoModelForCausalLM, AutoModelForSequenceClassification, AutoTokenizer
 
     from manyhop.engine.models.files import download
 
-    folder = download(load_settings().models.planner.name)
+    models, is_reward = load_settings().models, method == "prm"
+    folder = download((models.reranker if is_reward else models.planner).name)
     tokenizer = AutoTokenizer.from_pretrained(folder)
-    base = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.bfloat16)
+    kind = AutoModelForSequenceClassification if is_reward else AutoModelForCausalLM
+    base = kind.from_pretrained(folder, dtype=torch.bfloat16)
     model = get_peft_model(base, LoraConfig(r=16, target_modules="all-linear"))
     optimizer = torch.optim.AdamW(p for p in model.parameters() if p.requires_grad)
     rows = map(json.loads, Path(examples).read_text().splitlines())
     texts = [f"Question: {row['question']}\ncomplex\n{row['plan']}\n" for row in rows]
+    texts *= {"sft": 1, "dpo": 2, "prm": 4}[method]
     for start in range(0, len(texts), 8):
         batch = tokenizer(texts[start : start + 8], padding=True, return_tensors="pt")
         with torch.autocast("cpu", torch.bfloat16):
-            loss = model(**batch, labels=batch["input_ids"]).loss
+            if method == "dpo":
+                with torch.no_grad():
+                    model(**batch)
+            labels = torch.zeros(len(batch["input_ids"])) if is_reward else batch["input_ids"]
+            loss = model(**batch, labels=labels).loss
         loss.backward()
         optimizer.step()
         optimizer.zero_grad()
