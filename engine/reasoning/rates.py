@@ -66,10 +66,10 @@ def rate_in(finding: Finding) -> Rate | None:
 
 def stranded_rate(outcome: Outcome) -> Choice | None:
     """The price in a product whose count was not found. Its own words say what to count."""
-    *inputs, last = lineage(outcome, outcome.goal) or [None]
-    if not last or not _PRODUCT.fullmatch(last.step.text) or not _asks_for_total(outcome.question):
+    plan = lineage(outcome, outcome.goal)
+    if not (plan and _PRODUCT.fullmatch(plan[-1].step.text) and _asks_for_total(outcome.question)):
         return None
-    read = (solved for solved in inputs if solved and solved.state == "accepted")
+    read = (solved for solved in plan[:-1] if solved.state == "accepted")
     priced = (Choice(s.finding, (s,)) for s in read if s.finding and rate_in(s.finding))
     return next(priced, None)
 

@@ -1,7 +1,13 @@
+from types import SimpleNamespace
+
+import pytest
+
 from manyhop.engine.access import Scope
+from manyhop.engine.reasoning.abstention import stands
 from manyhop.engine.reasoning.planning.grammar import parse_plan
 from manyhop.engine.reasoning.types import DIRECT, Finding, Outcome, Rival, Solved, Step, Support
 from manyhop.engine.reasoning.vote import moot, vote
+from manyhop.engine.settings import Settings
 
 CHAIN = "person Who directed Glass Harbor?\nplace Where was #1 born?"
 COMPARISON = "date When was [Alder|Birch] built?\nearliest #1"
@@ -61,6 +67,32 @@ def test_the_direct_branch_cannot_bring_back_a_superseded_value():
 def test_the_direct_branch_is_moot_only_beside_a_sure_plan():
     assert DIRECT in moot(outcome(CHAIN, [("Ines", 0.95), ("Brno", 0.95)], None))
     assert not moot(outcome(CHAIN, [("Ines", 0.95), ("Brno", 0.35)], None))
+
+
+def test_a_query_over_a_log_outvotes_a_reading_of_one_of_its_rows():
+    def winner(source):
+        row = Support(
+            document_id="d", passage_id="p", source=source, location="", quote="9", is_row=True
+        )
+        plain = outcome(SUM, [("£9", 0.9), ("£27", 0.9)], ("£480", 0.7))
+        changes = ({"note": "SELECT SUM(cost) FROM blasts"}, {"supports": (row,)}, {})
+        steps = tuple(
+            solved.model_copy(update={"finding": solved.finding.model_copy(update=change)})
+            for solved, change in zip(plain.steps, changes, strict=True)
+        )
+        return vote(plain.model_copy(update={"steps": steps})).finding.value
+
+    assert (winner("blasts.csv"), winner("prices.md")) == ("£480", "£27")
+
+
+@pytest.mark.parametrize(("known", "expected"), [((), False), (("Glass Harbor",), True)])
+async def test_a_direct_answer_stands_only_if_the_index_knows_the_lost_subject(known, expected):
+    async def names(texts, scope):
+        return [known for _ in texts]
+
+    services = SimpleNamespace(settings=Settings(), retriever=SimpleNamespace(names=names))
+    lost = outcome(CHAIN, [(None, 0.02), (None, 0)], ("Prague", 0.9))
+    assert await stands(vote(lost), lost, services) is expected
 
 
 def test_a_sure_plan_is_not_outvoted():
