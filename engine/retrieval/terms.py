@@ -51,6 +51,11 @@ def fold(word: str) -> str:
     return unicodedata.normalize("NFC", bare).translate(_STROKED)
 
 
+def code_form(code: str) -> str:
+    """What the codes of one series share, as Q2 and Q3 do."""
+    return re.sub(r"\d", "0", code)
+
+
 def tokens(text: str) -> list[str]:
     """Words, codes, numbers and runs of CJK, in their own case."""
     return _TOKEN.findall(unicodedata.normalize("NFKC", text))

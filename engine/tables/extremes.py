@@ -7,6 +7,7 @@ from manyhop.engine.tables import vocabulary
 from manyhop.engine.tables.query import Aggregate, Field, Query
 from manyhop.engine.tables.reading import DOUBTFUL, INFERRED, SETTLED, Reading
 from manyhop.engine.tables.subjects import Subjects
+from manyhop.engine.tables.units import UNITS
 from manyhop.engine.tables.words import Cue, is_plain, keys
 
 _HIGH = (
@@ -41,7 +42,8 @@ def _ranked_by(
     reading, frame = subjects.reading, subjects.frame
     dates = [c for c in frame.columns if c.type == "date" or frame.is_year(c)]
     aged = word in ("oldest", "youngest") and not reading.ranked([cue.end - 1], frame.is_measure)
-    units = [at for at in reading.free() if reading.low(at - 1) == "in"]
+    asked = ((at, UNITS.get(reading.low(at))) for at in reading.free())
+    units = [at for at, u in asked if u and u.dimension == "time" and reading.low(at - 1) == "in"]
     if word == "latest" and (lateness := reading.column(units, frame.is_measure, titled=False)):
         return Field(lateness)  # the latest that a van has been, in minutes
     if cue.match["date"] or aged:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import OSA
 
-from manyhop.engine.retrieval.terms import terms
+from manyhop.engine.retrieval.terms import code_form, terms
 
 _WORD = r"(?<![A-Za-z\d])[A-ZÀ-ÞĀ-Ž](?:\w{0,3}\.(?=\s?[A-Z])|[\w'’&-]*)"
 _RUN = re.compile(rf"{_WORD}(?: (?:(?:of|de|von|van|the|la|le|du|da|del|of the) )?{_WORD})*")
@@ -77,7 +77,7 @@ def aboutness(question: str, text: str) -> Aboutness:
     whole = [f" {' '.join(terms(name))} " in flat for name in names] or [True]
     there = codes(text)
     missing = codes(question) - there
-    displaced = set(map(_form, missing)) & set(map(_form, there - codes(question)))
+    displaced = set(map(code_form, missing)) & set(map(code_form, there - codes(question)))
     return Aboutness(
         best=max(shares),
         worst=min(shares),
@@ -115,10 +115,6 @@ def _is_spelt_out(name: str, text: str) -> bool:
         return False
     initials = r"[- ](?:(?:of|and|for) )?".join(rf"{letter}\w+" for letter in name)
     return re.search(rf"\b{initials}", text, re.IGNORECASE) is not None
-
-
-def _form(code: str) -> str:
-    return re.sub(r"\d", "0", code)
 
 
 def _has_look_alike(name: str, text: str) -> bool:

@@ -93,14 +93,14 @@ def _share(part: str, whole: str) -> float:
     return len(wanted & term_set(whole)) / (len(wanted) or 1)
 
 
+def _titled_alike(excerpt: Excerpt) -> bool:
+    first, last = excerpt.hits[0].passage, excerpt.hits[-1].passage
+    return first.document_id != last.document_id and _share(first.title, last.title) >= 0.5
+
+
 def _twins(excerpt: Excerpt) -> bool:
     """Two documents of one kind, such as two contracts: what one says is no fact of the other."""
-    first, last = excerpt.hits[0].passage, excerpt.hits[-1].passage
-    return (
-        first.document_id != last.document_id
-        and _share(first.title, last.title) >= 0.5
-        and bool(first.headings or last.headings)
-    )
+    return _titled_alike(excerpt) and any(hit.passage.headings for hit in excerpt.hits)
 
 
 def _names_row(query: str, own: Proposal) -> bool:
@@ -149,6 +149,7 @@ def _consistency(asked: Asked, own: Proposal, everyone: Sequence[Proposal]) -> F
         "look_alike": about.look_alike,
         "wrong_entity": about.wrong_entity
         or (own_about.look_alike and _twins(own.excerpt))
+        or (own_about.other_identifier and _titled_alike(own.excerpt))
         or _is_one_case(query, own),
         "own_look_alike": own_about.look_alike or own_about.other_identifier,
         "twins": _twins(own.excerpt),

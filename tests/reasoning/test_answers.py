@@ -237,6 +237,18 @@ async def test_a_hop_that_only_the_documents_show_is_taken(engine, question, exp
     assert (answer.answer, sources(answer)) == (expected, cited)
 
 
+async def test_one_quarters_figure_is_not_given_for_another(engine):
+    reports = {"a.md": ("Q2", "Asia was $4.1 million"), "b.md": ("Q3", "Europe was $7.7 million")}
+    files = [
+        (name, f"# {quarter} Sales Report\n\nRevenue in {said}.".encode())
+        for name, (quarter, said) in reports.items()
+    ]
+    await engine.library.upload(files, collection="quarters")
+    given = await ask(engine, "What was revenue in Asia in Q2?", collection="quarters")
+    lacking = await ask(engine, "What was revenue in Asia in Q3?", collection="quarters")
+    assert (given.answer, lacking.status) == ("$4.1 million", "not_found")
+
+
 async def test_a_target_is_not_given_for_an_average(engine):
     answer = await ask(engine, "How many days does Caldera take to mend a boiler on average?")
     assert answer.status == "not_found"

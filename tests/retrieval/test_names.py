@@ -70,6 +70,12 @@ async def test_a_title_gives_aliases(site, title, name, alias):
     assert alias in (await site.names(f"about {name}"))[name]
 
 
+@pytest.mark.parametrize("title", ["Q{} Sales Report", "Q{}: Sales", "Form Q{}: Sales Report"])
+async def test_a_name_that_a_series_shares_is_no_alias_of_its_codes(site, title):
+    await site.add({f"{n}.md": f"# {title.format(n)}\n\nRevenue rose by {n}%." for n in (2, 3)})
+    assert not (await site.names("revenue in Q3")).get("Q3")
+
+
 async def test_aliases_are_followed_two_links_and_searched(site):
     phones = "# Phones\n\nOrla Venn is on 204."
     await site.add({"glossary.md": GLOSSARY, "staff.md": STAFF, "phones.md": phones})

@@ -173,6 +173,11 @@ async def test_a_question_about_a_rule_or_one_event_is_left_to_the_prose(works, 
     assert not verifier.calls
 
 
+async def test_the_latest_row_is_not_the_one_with_the_largest_amount(works):
+    finding = await works("What was the latest stoppage's waste in kg?")
+    assert finding is None or 'MAX("waste_kg")' not in (finding.note or "")
+
+
 async def test_a_register_that_was_used_is_cited_and_a_dropped_word_is_reported(works):
     finding = await works("How many minutes did Oxley squander in the stoppage log?")
     assert finding.note.endswith("""WHERE "kiln" IN ('44', '47')""")

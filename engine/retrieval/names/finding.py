@@ -8,7 +8,7 @@ from manyhop.engine.retrieval.names.entry import Entry
 from manyhop.engine.retrieval.names.mentions import starts_sentence
 from manyhop.engine.retrieval.names.phrases import Word, key, phrases, words
 from manyhop.engine.retrieval.protocol import Alias, Name
-from manyhop.engine.retrieval.terms import STOP_WORDS, is_cjk, terms, token_terms
+from manyhop.engine.retrieval.terms import STOP_WORDS, code_form, is_cjk, terms, token_terms
 
 _MOST_MEANINGS = {"short": 1, "code": 2, "abbreviation": 2, "role": 3}
 """A name that stands for more things than this stands for none."""
@@ -214,10 +214,17 @@ def aliases(name_key: int, facts: Facts) -> list[tuple[Alias, int]]:
     return found[:_MOST_ALIASES]
 
 
+def _has_sibling(entry: Entry, facts: Facts) -> bool:
+    """Q2 and Q3 both head a "Sales Report", which therefore names neither."""
+    others = (e.other for e in usable(key(entry.other), facts) if e.other_kind == "code")
+    form = code_form(entry.text)
+    return any(code_form(other) == form and key(other) != key(entry.text) for other in others)
+
+
 def _leads_back(current: int, entry: Entry, facts: Facts) -> bool:
     """An alias that others share, such as a surname or a job, does not name this one thing."""
     if entry.other_kind == "name":
-        return True
+        return entry.kind != "code" or not _has_sibling(entry, facts)
     back = (e for e in usable(key(entry.other), facts) if e.kind == entry.other_kind)
     meanings = {key(e.other) for e in back}
     return meanings == {current} or (entry.other_kind == "abbreviation" and current in meanings)

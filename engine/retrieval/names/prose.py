@@ -74,7 +74,9 @@ _CALLED = [
     ),
     re.compile(rf"\b(?P<name>{CODE}|{PHRASE}) is (?:simply |just )?(?=[\"“][Tt]he ){NICKNAME}"),
 ]
-_HEADED = re.compile(rf"(?P<code>{CODE})(?:[,:]| [-–—])? (?P<name>{PHRASE})(?= \(|$)")
+_HEADED = re.compile(rf"(?P<code>{CODE})(?:[,:]| [-–—]|(?= .*\([\"“])) (?P<name>{PHRASE})(?= \(|$)")
+"""With no mark after it, a code is mostly part of the name (Q3 Sales Report), unless a nickname
+shows that a thing is meant."""
 _CARD = re.compile(rf"[A-Z][a-z]+(?: [a-z]+)? (?P<code>{CODE}): (?P<name>{PHRASE})$")
 _SUFFIX_INSIDE = re.compile(rf"{SUFFIX}(?= [a-z])")
 _HAS_AFFIX = re.compile(rf"\b{PHRASE}(?: plc)?")
