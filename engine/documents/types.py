@@ -12,6 +12,11 @@ DATA_FILES = (".csv", ".tsv", ".xlsx", ".xlsm")
 _PERIOD = re.compile(r"(?<![a-z\d])(?:q[1-4]|h[12]|fy\d{2,4}|v\d{1,2})(?![a-z\d])", re.IGNORECASE)
 
 
+def is_data_file(source: str) -> bool:
+    """Whether the name is a spreadsheet's, whose rows are records rather than part of a text."""
+    return source.lower().endswith(DATA_FILES)
+
+
 class Passage(Record):
     """A piece of a document that fits the encoders and can be understood alone."""
 
@@ -40,7 +45,7 @@ class Passage(Record):
     @property
     def is_data_row(self) -> bool:
         """Of a spreadsheet, which may be a log, rather than of a table in a text."""
-        return bool(self.cells) and self.source.lower().endswith(DATA_FILES)
+        return bool(self.cells) and is_data_file(self.source)
 
     @property
     def context(self) -> str:
