@@ -33,6 +33,8 @@ class Row:
     page: int | None = None
     exact: tuple[int | float | None, ...] = ()
     """The numbers behind the cells, where the format stores them."""
+    copies: frozenset[int] = frozenset()
+    """The places that only repeat a merged cell from above or from the left."""
 
 
 @dataclass(frozen=True, slots=True)

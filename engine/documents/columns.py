@@ -50,6 +50,12 @@ _NAMES_AMOUNTS = re.compile(
     r"|balance|spend|count|qty|quantit|units|mile|\bkm\b|weight|population|[额价费量薪资]",
     re.IGNORECASE,
 )
+_NAMES_LABELS = re.compile(
+    r"(?:year|quarter|month|week|tier|level|grade|band|floor|room|phase|order|invoice|account)"
+    r"(?: number)?|.*(?:\bno\.?|[#号])",
+    re.IGNORECASE,
+)
+_YEARS = range(1900, 2100)
 _TOTAL = re.compile(
     r"(?:(?:grand|sub)[- ]?)?totals?(?:\W.*)?|.*\s(?:sub-?)?total:?|sum|average|overall"
     r"|.{0,8}[合总小]\s*计[:：]?",
@@ -199,6 +205,17 @@ def _doubted(column: Column, cells: Collection[str]) -> Column:
     return column.model_copy(update={"problem": problem})
 
 
+def _are_labels(column: Column, values: Collection[Value], is_first: bool) -> bool:
+    """Whether a column's numbers name their rows, as years and tiers do, and are not for adding."""
+    if column.unit or column.type != "integer":
+        return False
+    if _NAMES_LABELS.fullmatch(_CAMEL.sub(" ", column.name)):
+        return True
+    is_round = all(value in _YEARS[::50] for value in values)  # as amounts tend to be
+    are_years = not is_round and all(value in _YEARS for value in values)
+    return (is_first or are_years) and not _NAMES_AMOUNTS.search(column.name)
+
+
 def _without_totals(layout: Layout) -> list[tuple[Row, str]]:
     """A total would be counted twice. A firm called Total Freight has its other cells filled."""
 
@@ -233,7 +250,7 @@ def _adds_up(row: Row, above: Sequence[Row]) -> bool:
     for at, cell in enumerate(row.cells):
         target, total = number(cell), 0.0
         for count, other in enumerate(reversed(above) if target else ()):
-            total += number(other.cells[at])
+            total += 0 if at in other.copies else number(other.cells[at])
             if count and abs(total - target) < 0.011:
                 return True
     return False
@@ -271,6 +288,9 @@ def typed_table(
             read = [shown if e is None else e for shown, e in zip(read, exact, strict=True)]
             if any(isinstance(value, float) for value in read):
                 column = column.model_copy(update={"type": "number"})
+            if not _are_labels(column, reading.values(), is_first=at == 0):
+                # An amount in a merged cell counts once.
+                read = [None if at in r.copies else v for r, v in zip(rows, read, strict=True)]
         columns.append(column)
         values.append(read)
     if any(layout.groups) and "section" not in map(str.casefold, layout.headers):

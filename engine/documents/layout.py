@@ -58,6 +58,7 @@ def _trimmed(rows: Sequence[Row]) -> list[Row]:
             row,
             cells=tuple(row.cells[at] if at < len(row.cells) else "" for at in used),
             exact=tuple(row.exact[at] if at < len(row.exact) else None for at in used),
+            copies=frozenset(new for new, at in enumerate(used) if at in row.copies),
         )
         for row in rows
     ]

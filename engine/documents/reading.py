@@ -18,7 +18,7 @@ _READERS = {
     ".pdf": "pdf", ".txt": "text", ".text": "text", ".xlsx": "xlsx", ".xlsm": "xlsx",
 }  # fmt: skip
 _OF_TEXT = ("delimited", "jsonl", "markdown", "text")
-READERS_VERSION = 2
+READERS_VERSION = 3
 """Raise it when a file would be read otherwise, so that the next ingest parses it again."""
 SUFFIXES = frozenset(_READERS)
 """In lower case, with the dot."""

@@ -67,16 +67,17 @@ def _grid(table: Element) -> Grid | None:
     for number, line in enumerate(lines):
         places = {at: text for at, (text, until) in hanging.items() if until > number}
         own = [(cell, _text(cell)) for cell in line if cell.tag in ("td", "th")]
-        at = 0
+        at, starts = 0, set()
         for cell, text in own:
             while at in places:
                 at += 1
+            starts.add(at)
             for place in range(at, at + _span(cell, "colspan")):
                 places[place] = text
                 hanging[place] = (text, number + _span(cell, "rowspan"))
         cells = tuple(places.get(at, "") for at in range(max(places, default=-1) + 1))
-        if any(cells):
-            rows.append(Row(cells, "\t".join(text for _, text in own if text)))
+        if verbatim := "\t".join(text for _, text in own if text):
+            rows.append(Row(cells, verbatim, copies=frozenset(places.keys() - starts)))
             in_head = line.getparent().tag == "thead"
             marked.append(in_head or all(cell.tag == "th" for cell, text in own if text))
     if max((len(row.cells) for row in rows), default=0) < 2:

@@ -90,13 +90,22 @@ def _only_shaded(table: Any, page: Any) -> bool:
     return len(table.rows) < 3 and not any(s["stroke"] or s["width"] < 3 for s in across)
 
 
+def _ruled_rows(table: Any, page_number: int) -> Iterator[Row]:
+    """A place has no box of its own where a merged cell covers it."""
+    above: dict[int, tuple[str, float]] = {}
+    for line, raw in zip(table.rows, table.extract(), strict=True):
+        own = [unwrapped((cell or "").replace("\0", "")) for cell in raw]
+        hanging = {at: text for at, (text, bottom) in above.items() if bottom > line.bbox[1]}
+        above |= {at: (own[at], box[3]) for at, box in enumerate(line.cells) if box}
+        if verbatim := " ".join(filter(None, own)):
+            copies = frozenset(at for at in hanging if line.cells[at] is None)
+            cells = tuple(hanging[at] if at in copies else text for at, text in enumerate(own))
+            yield Row(cells, verbatim, page=page_number, copies=copies)
+
+
 def _ruled_tables(page: Any) -> Iterator[tuple[tuple[float, ...], Grid]]:
     for table in page.find_tables() if page.edges else ():
-        rows = []
-        for raw in () if _only_shaded(table, page) else table.extract():
-            cells = tuple(unwrapped((cell or "").replace("\0", "")) for cell in raw)
-            if any(cells):
-                rows.append(Row(cells, " ".join(filter(None, cells)), page=page.page_number))
+        rows = [] if _only_shaded(table, page) else list(_ruled_rows(table, page.page_number))
         # A box around a paragraph, or shading behind whole rows, is no table.
         if sum(sum(map(bool, row.cells)) > 1 for row in rows) > len(rows) / 2:
             yield table.bbox, Grid(tuple(rows))

@@ -72,7 +72,7 @@ def _rows(sheet: Any, xml: bytes, settings: DocumentSettings) -> Iterator[Row]:
     for reference in _MERGED.findall(xml):
         left, top, right, bottom = range_boundaries(reference.decode())
         merged.setdefault(top, []).append((left - 1, min(right, settings.max_columns), bottom))
-    covering: list[tuple[int, int, int, str]] = []
+    covering: list[tuple[int, int, int, Shown]] = []
     count = 0
     sheet.reset_dimensions()  # some writers declare them wrongly
     for number, cells in enumerate(sheet.iter_rows(), 1):
@@ -84,15 +84,16 @@ def _rows(sheet: Any, xml: bytes, settings: DocumentSettings) -> Iterator[Row]:
         check_table(count := count + 1, len(shown), settings)
         verbatim = "\t".join(text for text, _ in shown if text)
         covering = [span for span in covering if span[2] >= number]
-        for left, right, bottom in merged.get(number, ()):
-            text, exact = shown[left] if left < len(shown) else ("", None)
-            if exact is None or re.fullmatch(r"(?:19|20)\d\d", text):  # an amount counts once
-                covering.append((left, right, bottom, text))
-        for left, right, _, text in covering:
+        starting = [span for span in merged.get(number, ()) if span[0] < len(shown)]
+        covering += [(left, right, bottom, shown[left]) for left, right, bottom in starting]
+        copies: set[int] = set()
+        for left, right, _, value in covering:
             shown += [("", None)] * (right - len(shown))
-            shown[left:right] = [(text, None)] * (right - left)
+            shown[left:right] = [value] * (right - left)
+            copies.update(range(left, right))
+        copies -= {left for left, _, _ in starting}
         texts, numbers = zip(*shown, strict=True)
-        yield Row(texts, verbatim, number, exact=numbers)
+        yield Row(texts, verbatim, number, exact=numbers, copies=frozenset(copies))
 
 
 def read(path: Path, settings: DocumentSettings) -> list[Parsed]:
