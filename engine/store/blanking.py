@@ -9,9 +9,10 @@ from manyhop.engine.store.job_tables import quotes_in
 DELETED = "[deleted]"
 """What stands in a stored job where a deleted document was quoted."""
 
-_PROSE = frozenset(
-    ("quote", "explanation", "value", "label", "answer", "note", "text", "about", "reason")
-)
+_PROSE = frozenset((
+    "quote", "explanation", "value", "label", "answer", "note", "text", "about", "reason",
+    "warnings",
+))  # fmt: skip
 _LETTER = r"[^\W\u3040-\u9fff]"
 """One that makes a word go on. Chinese and Japanese have no gaps between words."""
 

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import time
-from collections.abc import AsyncGenerator, Collection
+from collections.abc import AsyncGenerator, Callable, Collection
 from datetime import UTC, datetime
 from typing import Any, Literal
 
@@ -196,34 +196,37 @@ class JobStore:
         for row in self._rows(wanted):
             data = row["data"]
             if data["collection"] == collection and any(map(is_gone, quotes_in(data))):
-                blanked = Blanker(data, is_gone)(data)
-                key = (results.c.run_id == row["run_id"], results.c.case_id == row["case_id"])
                 with self._database.begin() as connection:
-                    connection.execute(results.update().where(*key).values(data=blanked))
+                    _rewrite_results(connection, _result(row), lambda it: Blanker(it, is_gone)(it))
 
     def _blank(self, quoting: sa.RowMapping) -> None:
         """A job that still runs may quote the document again, so it stays listed as quoting it."""
         job_id, document_id = quoting["job_id"], quoting["document_id"]
-        log = self.events(job_id)
-        # If the document was replaced under the job, what the job read of the new one stands.
-        same = (documents.c.collection == quoting["collection"], documents.c.id == document_id)
-        rows = self._rows(sa.select(documents.c.revision).where(*same))
-        withdrawn = {owner(id) for event in log for id in event.data.get("withdrawn", ())}
-        standing = {(document_id, row["revision"]) for row in rows if withdrawn} - withdrawn
-
-        def is_gone(support: dict[str, Any]) -> bool:
-            revision = owner(support.get("passage_id", ""))
-            return support["document_id"] == document_id and revision not in standing
-
-        blanked = Blanker([event.data for event in log], is_gone)
         with self._database.begin() as connection:
+            # The lock comes first, or two deletions would each write back the other's quotes.
+            connection.execute(jobs.update().where(jobs.c.id == job_id).values(lease=jobs.c.lease))
+            stored = sa.select(events.c.id, events.c.data).where(events.c.job_id == job_id)
+            log = {row.id: row.data for row in connection.execute(stored)}
+            # If the document was replaced under the job, what the job read of the new one stands.
+            same = (documents.c.collection == quoting["collection"], documents.c.id == document_id)
+            revisions = connection.scalars(sa.select(documents.c.revision).where(*same)).all()
+            withdrawn = {owner(id) for data in log.values() for id in data.get("withdrawn", ())}
+            standing = {(document_id, each) for each in revisions if withdrawn} - withdrawn
+
+            def is_gone(support: dict[str, Any]) -> bool:
+                revision = owner(support.get("passage_id", ""))
+                return support["document_id"] == document_id and revision not in standing
+
+            blanked = Blanker(list(log.values()), is_gone)
             if quoting["state"] != "running" and not standing:
                 done = (job_quotes.c.job_id == job_id, job_quotes.c.document_id == document_id)
                 connection.execute(job_quotes.delete().where(*done))
-            for event in log:
-                if (data := blanked(event.data)) != event.data:
-                    row = (events.c.job_id == job_id, events.c.id == event.id)
+            for id, before in log.items():
+                if (data := blanked(before)) != before:
+                    row = (events.c.job_id == job_id, events.c.id == id)
                     connection.execute(events.update().where(*row).values(data=data))
+            # A result repeats values that it does not cite, and only the log tells their source.
+            _rewrite_results(connection, results.c.job_id == job_id, blanked)
 
     def _rows(self, statement: sa.Executable) -> list[sa.RowMapping]:
         with self._database.connect() as connection:
@@ -234,6 +237,19 @@ _WITH_END = sa.select(jobs, events.c.data).join(
     events, (events.c.job_id == jobs.c.id) & (events.c.id == jobs.c.last_event)
 )
 _QUOTING = sa.select(job_quotes, jobs.c.collection, jobs.c.state).select_from(job_quotes.join(jobs))
+
+
+def _result(row: sa.RowMapping) -> sa.ColumnElement[bool]:
+    return sa.and_(results.c.run_id == row["run_id"], results.c.case_id == row["case_id"])
+
+
+def _rewrite_results(
+    connection: sa.Connection, where: sa.ColumnElement[bool], changed: Callable[[Any], Any]
+) -> None:
+    """Each is locked as it is read, so that no other deletion's work is lost."""
+    lock = results.update().where(where).values(position=results.c.position)
+    for row in connection.execute(lock.returning(results)).mappings().all():
+        connection.execute(results.update().where(_result(row)).values(data=changed(row["data"])))
 
 
 def _job(row: sa.RowMapping) -> Job:

@@ -1,13 +1,16 @@
 """The store of jobs, on SQLite and on PostgreSQL."""
 
 import asyncio
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 
 from manyhop.engine.access import OPERATOR, Caller
 from manyhop.engine.errors import NotFound
 from manyhop.engine.reasoning.types import Finding, Support
-from manyhop.engine.store.blanking import DELETED
+from manyhop.engine.store.blanking import DELETED, Blanker
 from manyhop.engine.store.jobs import JobStore
 from manyhop.engine.store.leases import Append, Leases
 from tests.coordination.simulation import World
@@ -91,3 +94,19 @@ async def test_a_finished_job_is_read_blanked_and_deleted(database, log):
     assert jobs.delete_older_than(1) == 1
     assert jobs.events(job_id) == jobs.feedback() == []
     assert any(total.value for total in jobs.counters())
+
+
+def test_two_deletions_at_once_do_not_restore_each_others_quotes(database, log, monkeypatch):
+    job_id, jobs = log[0].job_id, JobStore(database)
+    holder(database, "one").append([Append(job_id, 1, log)])
+    both_have_read = threading.Barrier(2)
+
+    def after_the_other(*arguments):
+        with suppress(threading.BrokenBarrierError):  # It waits its turn, as it should.
+            both_have_read.wait(0.5)
+        return Blanker(*arguments)
+
+    monkeypatch.setattr("manyhop.engine.store.jobs.Blanker", after_the_other)
+    with ThreadPoolExecutor(2) as threads:
+        list(threads.map(jobs.blank_quotes, ["default"] * 2, [["memo"], ["policy"]]))
+    assert "says" not in str(jobs.events(job_id))

@@ -13,6 +13,7 @@ from manyhop.engine.prompts import Prompts
 from manyhop.engine.settings import Settings
 from manyhop.engine.store.credits import CreditStore
 from manyhop.engine.store.evaluation import RunStore
+from manyhop.engine.store.evaluation_tables import results as stored_results
 from manyhop.engine.store.evaluation_tables import runs
 from manyhop.engine.store.jobs import JobStore
 from manyhop.engine.store.releases import ReleaseStore
@@ -130,6 +131,21 @@ def test_a_deleted_documents_quotes_leave_the_stored_results(films):
     assert quote in films.http.get(results).text
     films.http.delete(f"/documents/{FILMS[0].director}").raise_for_status()
     assert quote not in films.http.get(results).text
+
+
+def test_a_value_that_a_failed_result_does_not_cite_goes_with_its_document(films):
+    film = FILMS[0]
+    case = film.case("1").model_copy(update={"answers": ["Elsewhere"], "step_answers": []})
+    films.http.delete(f"/documents/{film.director}").raise_for_status()
+    results = f"/eval/runs/{evaluate(films, [case])['run_id']}/results"
+    [result] = films.http.get(results).json()["results"]
+    assert film.director in str(result["trace"])
+    # As when the answer is `not_found`, or rests on another branch.
+    with films.backend.database.begin() as connection:
+        connection.execute(stored_results.update().values(data=result | {"citations": []}))
+    films.http.delete(f"/documents/{film.title}").raise_for_status()
+    [result] = films.http.get(results).json()["results"]
+    assert film.director not in str([result["trace"], result["steps"], result["explanation"]])
 
 
 def test_the_server_resumes_a_run_whose_process_died(start_films):

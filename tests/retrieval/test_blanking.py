@@ -67,3 +67,10 @@ def test_the_figures_of_a_worked_sum_go_with_their_document():
     said = blanked(result)["explanation"]
     assert f"({DELETED} hours at £45 per hour" in said
     assert "For 3 repairs" in said
+
+
+def test_a_warning_loses_the_members_of_a_list():
+    members = [{"value": "Ann Lee"}, {"value": "Bo Ek"}]
+    listed = {"items": members, "supports": [support("memo", "Ann Lee and Bo Ek left.")]}
+    log = [{"finding": listed}, {"warnings": ["step 2 found nothing for Bo Ek"]}]
+    assert blanked(log)[1] == {"warnings": [f"step 2 found nothing for {DELETED}"]}
