@@ -43,8 +43,8 @@ async def _ingested(
     from manyhop.learning.verifier.runs import ingested
 
     with tempfile.TemporaryDirectory(prefix="manyhop-sets-") as temporary:
-        settings = run.settings.confined_to(run.settings.data if run.data_given else temporary)
-        async with open_engine(settings) as engine:
+        folder = run.settings.data / "training" if run.data_given else temporary
+        async with open_engine(run.settings.confined_to(folder)) as engine:
             yield engine, await ingested(sets, engine, report)
 
 

@@ -78,6 +78,17 @@ def test_gold_steps_have_their_references_resolved():
     assert not any("#" in fact.text for fact in facts)
 
 
+@pytest.fixture
+def with_weights(tmp_path, monkeypatch):
+    """A working folder in which `train thresholds --out out` needs no real model."""
+    monkeypatch.chdir(tmp_path)
+    Path("out").mkdir()
+    weights = fit.fit_weights(jobs(60, 0), load_weights(None))
+    Path("out/weights.json").write_text(weights.model_dump_json())
+    monkeypatch.setattr(loading, "load_embedder", Models().load_embedder)
+
+
+@pytest.mark.usefixtures("with_weights")
 def test_sets_stay_out_of_the_store_and_stale_labels_are_made_again(tmp_path, monkeypatch):
     asked, sample = [], iter(jobs(100, 3))
 
@@ -93,17 +104,34 @@ def test_sets_stay_out_of_the_store_and_stale_labels_are_made_again(tmp_path, mo
         assert run(["train", "thresholds", "default.set", "--out", "out"]) == 0
         return len(asked)
 
-    monkeypatch.chdir(tmp_path)
-    Path("out").mkdir()
-    weights = fit.fit_weights(jobs(60, 0), load_weights(None))
-    Path("out/weights.json").write_text(weights.model_dump_json())
     monkeypatch.setenv("MANYHOP_INDEX__URL", str(tmp_path / "live-index"))
-    monkeypatch.setattr(loading, "load_embedder", Models().load_embedder)
     monkeypatch.setattr(runs, "label_job", label_job)
     assert (labelled("£5"), labelled("£5"), labelled("£6")) == (3, 0, 3)
     monkeypatch.setenv("MANYHOP_MODELS__READER__NAME", "another/reader")
     assert labelled("£6") == 3
     assert {path.name for path in tmp_path.iterdir()} == {"default.set", "out"}
+
+
+@pytest.mark.usefixtures("with_weights")
+def test_a_set_joins_no_collection_of_the_data_folder(monkeypatch, capsys):
+    sample = iter(jobs(100, 3))
+
+    async def label_job(*_):
+        return next(sample)
+
+    def listed():
+        capsys.readouterr()
+        assert run(["documents", "list", "--data", "live", "--json"]) == 0
+        return json.loads(capsys.readouterr().out)
+
+    monkeypatch.setattr(runs, "label_job", label_job)
+    Path("fees.md").write_text("Each is £9.")
+    assert run(["ingest", "fees.md", "--groups", "finance", "--data", "live"]) == 0
+    before = listed()
+    questions = (f"? one number What is fee {n}? -> £5" for n in range(3))
+    Path("default.set").write_text("\n".join(["=== fees.md", "Each is £5.", *questions]))
+    assert run(["train", "thresholds", "default.set", "--out", "out", "--data", "live"]) == 0
+    assert listed() == before
 
 
 @pytest.mark.models
