@@ -3,6 +3,7 @@ import datetime
 import docx
 import pypdfium2
 import pytest
+from docx.enum.style import WD_STYLE_TYPE
 from docx.oxml import parse_xml
 from reportlab import platypus
 from reportlab.lib.styles import getSampleStyleSheet
@@ -224,10 +225,46 @@ def test_a_docx_gives_boxes_notes_and_accepted_changes_once(tmp_path):
     ]
 
 
+def test_a_docx_gives_the_result_of_a_field(tmp_path):
+    source = docx.Document()
+    paragraph = source.add_paragraph("The fee is ")._p
+    field = f'<w:fldSimple {W} w:instr="DOCPROPERTY Fee"><w:r><w:t>£40</w:t></w:r></w:fldSimple>'
+    paragraph.append(parse_xml(field))
+    paragraph.append(parse_xml(f"<w:r {W}><w:cr/><w:t>a day.</w:t></w:r>"))
+    source.save(path := tmp_path / "a.docx")
+    assert read(path).passages[0].text == "The fee is £40\na day."
+
+
+@pytest.mark.parametrize("kind", ["footnote", "endnote"])
+def test_hidden_text_in_a_docx_note_is_left_out(tmp_path, kind):
+    source = docx.Document()
+    mark = parse_xml(f'<w:r {W}><w:{kind}Reference w:id="2"/></w:r>')
+    source.add_paragraph("The fee is £40.")._p.append(mark)
+    source.save(path := tmp_path / "a.docx")
+    hidden = "<w:r><w:rPr><w:vanish/></w:rPr><w:t>We would take £30.</w:t></w:r>"
+    note = f'<w:{kind} w:id="2"><w:p><w:r><w:t>Before tax.</w:t></w:r>{hidden}</w:p></w:{kind}>'
+    rewrite_zip(path, {f"word/{kind}s.xml": lambda _: f"<w:{kind}s {W}>{note}</w:{kind}s>"})
+    assert read(path).passages[0].text == "The fee is £40.\n\nBefore tax."
+
+
+def test_text_that_a_docx_style_hides_is_left_out(tmp_path):
+    source = docx.Document()
+    aside = source.styles.add_style("Aside", WD_STYLE_TYPE.CHARACTER)
+    guidance = source.styles.add_style("Guidance", WD_STYLE_TYPE.PARAGRAPH)
+    aside.font.hidden = guidance.font.hidden = True
+    hint = source.styles.add_style("Hint", WD_STYLE_TYPE.PARAGRAPH)
+    hint.base_style = guidance
+    source.add_paragraph("The fee is £40.").add_run(" We would take £30.", aside)
+    source.add_paragraph("Ask for more.", hint).add_run("Tax is extra.").font.hidden = False
+    source.save(path := tmp_path / "a.docx")
+    assert read(path).passages[0].text == "The fee is £40.\n\nTax is extra."
+
+
 def test_struck_and_hidden_text_is_left_out(tmp_path):
     file = docx.Document()
     paragraph = file.add_paragraph("Notice is ")
     paragraph.add_run("30 ").font.strike = True
+    paragraph.add_run("35 ").font.double_strike = True
     paragraph.add_run("60 ").font.hidden = True
     paragraph.add_run("45 days.").font.hidden = False
     file.save(tmp_path / "a.docx")
