@@ -82,13 +82,19 @@ class Runs:
     ) -> Run:
         """It goes on in the background. With `reuse`, an earlier run on these versions will do."""
         provenance = await self.provenance(suite, overrides)
-        if reuse and (run := await asyncio.to_thread(self.store.latest_like, suite, provenance)):
+        if reuse and (run := await asyncio.to_thread(self._reusable, suite, provenance)):
             return run
         run = await asyncio.to_thread(
             self.store.create, suite, overrides, provenance, purpose, rewrite_id
         )
         self._spawn(run)
         return run
+
+    def _reusable(self, suite: Suite, provenance: Provenance) -> Run | None:
+        """Not one that ended with a failed job: beside an outage, any candidate looks good."""
+        run = self.store.latest_like(suite, provenance)
+        results = self.store.results(run.run_id) if run and run.state == "complete" else ()
+        return None if any(result.status == "failed" for result in results) else run
 
     async def finished(self, run: Run) -> list[Result]:
         """Wait for the run, wherever it runs. Raises Unavailable if it does not complete."""

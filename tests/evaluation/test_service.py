@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from manyhop.client.evaluation import JobCredit, Provenance
-from manyhop.engine.errors import Conflict, Overloaded, Unavailable
+from manyhop.engine.errors import BadInput, Conflict, Overloaded, Unavailable
 from manyhop.engine.exploration import Tally, arm_of, explored, policy_of
 from manyhop.engine.overrides import Overrides
 from manyhop.engine.prompts import Prompts
@@ -19,7 +19,7 @@ from manyhop.engine.store.jobs import JobStore
 from manyhop.engine.store.releases import ReleaseStore
 from manyhop.learning.evaluation import harness
 from manyhop.learning.evaluation.suites import suite_of
-from tests.evaluation.world import FILMS, OPEN_CASES, STORY, Fault
+from tests.evaluation.world import FILMS, OPEN_CASES, STORY, Fault, Verifier
 from tests.service.helpers import eventually
 
 CASES = [film.case(str(n)) for n, film in enumerate(FILMS)]
@@ -112,6 +112,18 @@ def test_a_baseline_of_another_index_is_not_trusted(films):
     rewrite = films.http.post("/eval/prompt-rewrite", json=WEAK).json()
     refusal = films.http.post(f"/eval/prompt-rewrite/{rewrite['id']}/approve").json()
     assert refusal["regressions"][0]["baseline_run_id"] != stale["run_id"]
+
+
+def test_a_baseline_from_an_outage_is_not_trusted(films, monkeypatch):
+    async def down(*_):
+        raise BadInput("the model does not load")  # Unlike Unavailable, it is not retried.
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Verifier, "rerank", down)
+        evaluate(films, OPEN_CASES[:1])
+    assert films.http.get("/eval/summary").json()["failed_jobs"] == 1
+    rewrite = films.http.post("/eval/prompt-rewrite", json=WEAK).json()
+    assert films.http.post(f"/eval/prompt-rewrite/{rewrite['id']}/approve").status_code == 409
 
 
 def test_evaluation_is_for_admins_and_the_built_in_documents_stay_out_of_sight(films):
