@@ -3,6 +3,7 @@
 import datetime
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -92,17 +93,21 @@ def _amount(cell: str) -> _Amount | None:
     return amount if amount.marks() else None
 
 
-def _amounts(name: str, cells: Collection[str]) -> dict[str, _Amount]:
+def _amounts(name: str, counts: Counter[str]) -> dict[str, _Amount]:
     """Empty unless nearly all cells are quantities. Leading zeros mark an identifier."""
-    if _IDENTIFIER.search(name) or any(re.fullmatch(r"0\d+|\d{16,}", cell) for cell in cells):
+    if _IDENTIFIER.search(name) or any(re.fullmatch(r"0\d+|\d{16,}", cell) for cell in counts):
         return {}
-    cells = [cell for cell in cells if cell.lower() not in _NO_NUMBER]
-    amounts, others = {}, 0
+    cells = [cell for cell in counts if cell.lower() not in _NO_NUMBER]
+    rows = sum(counts[cell] for cell in cells)
+    amounts, others, other_rows = {}, 0, 0
     for cell in cells:
         if amount := _amount(cell):
             amounts[cell] = amount
-        elif not _FAILED_FORMULA.fullmatch(cell) and (others := others + 1) > len(cells) / 4:
-            return {}
+        elif not _FAILED_FORMULA.fullmatch(cell):
+            others, other_rows = others + 1, other_rows + counts[cell]
+            # Where few numbers repeat down many rows, one stray is a large share of the values.
+            if others > len(cells) / 4 and other_rows > rows / 20:
+                return {}
     return amounts
 
 
@@ -229,6 +234,11 @@ def _without_totals(layout: Layout) -> list[tuple[Row, str]]:
         sparse = len(texts) < max(
             len(words(other)) for other in layout.rows[max(0, at - 3) : at + 3]
         )
+        if sparse and len(texts) == 2 and not _TOTAL.fullmatch(texts[0]):
+            # `East | Average` sums up the rows above. In `Ann | Average` it is Ann's rating.
+            above = [r for r, _ in kept[-5000:]]
+            repeats = bool(above) and texts[0] in above[-1].cells
+            return repeats or bool(_BARE_TOTAL.fullmatch(texts[1])) or _adds_up(row, above)
         if sparse or _BARE_TOTAL.fullmatch(label):
             return len(texts) == 1 or sparse
         return bool(_TOTAL.fullmatch(label)) and _adds_up(row, [r for r, _ in kept[-5000:]])
@@ -263,7 +273,7 @@ def typed_table(
     kept = _without_totals(layout)
     rows = [row for row, _ in kept]
     distinct = [
-        dict.fromkeys(row.cells[at] for row in rows if row.cells[at].lower() not in _MISSING)
+        Counter(row.cells[at] for row in rows if row.cells[at].lower() not in _MISSING)
         for at in range(len(layout.headers))
     ]
     amounts = [_amounts(name, cells) for name, cells in zip(layout.headers, distinct, strict=True)]

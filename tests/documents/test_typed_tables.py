@@ -245,3 +245,26 @@ def test_figures_that_may_be_day_serials_stay_numbers_and_say_so(tmp_path, heade
     document = read_text(tmp_path, "a.csv", text)
     assert [row[2] for row in document.tables[0].rows] == [47861, 47882]
     assert any("dates that lost their format" in w for w in document.warnings) == is_doubted
+
+
+@pytest.mark.parametrize("word", ["Average", "Total loss"])
+def test_a_sparse_record_with_a_word_for_a_total_is_a_row(tmp_path, word):
+    text = f"name,verdict,team,fee\nAnn,{word},,3\nBob,Good,Ops,4\nCy,Poor,Ops,1\n"
+    assert [row[0] for row in table(tmp_path, text).rows] == ["Ann", "Bob", "Cy"]
+
+
+@pytest.mark.parametrize("summary", ["East,Average,,3", "All,Total,,99", "All,Sum,,6"])
+def test_a_summary_beside_a_label_is_no_row(tmp_path, summary):
+    text = f"region,store,head,fee\nEast,Ash,Ann,2\nEast,Elm,Bob,4\n{summary}\n"
+    assert [row[1] for row in table(tmp_path, text).rows] == ["Ash", "Elm"]
+
+
+def test_one_stray_value_among_many_repeated_numbers_is_left_out_with_a_warning(tmp_path):
+    text = "item,crates\n" + "Tea,1\nCake,2\n" * 10 + "Soup,about 3\n"
+    document = read_text(tmp_path, "a.csv", text)
+    assert [row[1] for row in document.tables[0].rows[-2:]] == [2, None]
+    assert "'about 3'" in document.warnings[0]
+
+
+def test_a_stray_nul_does_not_make_a_short_file_binary(tmp_path):
+    assert table(tmp_path, "item,crates\nTea\0,1\nCake,2\n").rows == (("Tea", 1), ("Cake", 2))

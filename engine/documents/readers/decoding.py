@@ -72,7 +72,7 @@ def read_text(path: Path, settings: DocumentSettings) -> str:
     except UnicodeDecodeError:
         text = None
     # Fixed-width exports leave a stray NUL; many mean that the file is binary.
-    if text is None or text.count("\0") > len(text) / 50 or _BINARY.search(text):
+    if text is None or text.count("\0") > max(1, len(text) / 50) or _BINARY.search(text):
         raise BadInput("it is not text in any of documents.encodings; save it as UTF-8")
     text = text.replace("\0", "").lstrip("\ufeff").rstrip("\x1a")
     # Files that were joined end to end have each a byte-order mark.
