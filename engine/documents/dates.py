@@ -21,6 +21,7 @@ _SPELLINGS = tuple(
         rf"{_DAY}\.?(?:\s+of)?[-\s/]*{_MONTH},?[-\s/]*{_YEAR}",
         rf"{_MONTH}[-\s]+{_DAY},?[-\s]+{_YEAR}",
         rf"{_DAY}[-/]{_MONTH}[-/](?P<y>\d\d)",
+        rf"(?<![a-z])(?P<d>\d\d?){_MONTH}(?P<y>\d\d)(?![a-z])",
         r"(?P<a>\d\d?)(?P<s>[-/.])(?P<b>\d\d?)(?P=s)(?P<y>(?:1[5-9]|2[01])?\d\d)",
         rf"{_MONTH},?[-\s]+{_YEAR}",
         rf"{_YEAR}-(?P<m>\d\d)(?![-/.]\d)",
@@ -92,14 +93,21 @@ def find_dates(text: str) -> list[Spelt]:
 
 _WEEKDAY = re.compile(r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+)?", re.IGNORECASE)
 _TIME = re.compile(
-    r"(?:(?:T|,?\s+)\d\d?:\d\d(?::\d\d(?:\.\d+)?)?\s*(?:[ap]m)?\s*(?:Z|UTC|GMT|[+-]\d\d:?\d\d)?)?",
+    r"(?:(?:[T:]|,?\s+)\d\d?(?::\d\d(?::\d\d(?:[.,]\d+)?)?|\.\d\d\.\d\d(?:\.\d+)?)\s*(?:[ap]m)?"
+    r"\s*(?:Z|UTC|[A-Z]{2,3}T)?\s*(?:[+-]\d\d(?::?\d\d)?)?)?",
     re.IGNORECASE,
 )
+_SHORT_YEAR = re.compile(rf"{_DAY} {_MONTH} (?P<y>\d\d)(?![\d:.])", re.IGNORECASE)
+"""A date only as a whole value: prose has `on 3 May 25 people left`."""
 
 
 def whole_date(text: str) -> Spelt | None:
     """The date, if the text is one and holds no more than a weekday and a time besides."""
-    spelt = next(_matches(text), None) if 5 < len(text) < 50 else None
+    if not 5 < len(text) < 50:
+        return None
+    spelt = next(_matches(text), None)
+    if spelt is None and (short := _SHORT_YEAR.match(text)) and _spelt(short).dmy:
+        spelt = _spelt(short)
     if spelt and _WEEKDAY.fullmatch(text[: spelt.start]) and _TIME.fullmatch(text[spelt.end :]):
         return spelt
     return None

@@ -41,6 +41,11 @@ def dated(first, second):
         (dated("47861", "47882.5").replace("shipped", "shippedAt"), "utf-8"),
         (dated("47861", "47882").replace("shipped", "Deadline"), "utf-8"),
         (dated("13/01/2031", "3/2/2031"), "utf-8"),
+        (dated("13JAN31", "3feb31"), "utf-8"),
+        (dated("13JAN2031", "03 Feb 31"), "utf-8"),
+        (dated("13JAN31:08:30:00", "03/Feb/2031:23:05:10 +0100"), "utf-8"),
+        (dated("13-JAN-31 08.30.00.000000 AM", "2031-02-03 08:30:00+00"), "utf-8"),
+        (dated("2031-01-13 08:30 EST", "2031-02-03 08:30:00 UTC+01:00"), "utf-8"),
         (dated("1/13/31 0:00", "2/3/31 9:30 AM"), "utf-8"),
         (dated("13-Jan-31", '"February 3rd, 2031"'), "utf-8"),
         (CLEAN.replace("\n00418", "\n\ufeff" + CLEAN.split("\n")[0] + "\n00418"), "utf-8-sig"),
@@ -268,3 +273,8 @@ def test_one_stray_value_among_many_repeated_numbers_is_left_out_with_a_warning(
 
 def test_a_stray_nul_does_not_make_a_short_file_binary(tmp_path):
     assert table(tmp_path, "item,crates\nTea\0,1\nCake,2\n").rows == (("Tea", 1), ("Cake", 2))
+
+
+@pytest.mark.parametrize("cell", ["LOT13JAN31", "13JAN31B", "31 Feb 31", "13 Jan 12:30:00"])
+def test_codes_and_dates_without_a_year_stay_text(tmp_path, cell):
+    assert table(tmp_path, f"item,mark,crates\nTea,{cell},1\n").rows == (("Tea", cell, 1),)
