@@ -56,6 +56,11 @@ _NAMES_LABELS = re.compile(
     r"(?: number)?|.*(?:\bno\.?|[#号])",
     re.IGNORECASE,
 )
+_NAMES_RECORDS = re.compile(
+    r"[#№号]|\b(?:id|no|nr|nbr|num|number|key)\.?$"
+    r"|^(?:ticket|invoice|order|account|case|job|serial|reference)$",
+    re.IGNORECASE,
+)
 _YEARS = range(1900, 2100)
 _TOTAL = re.compile(
     r"(?:(?:grand|sub)[- ]?)?totals?(?:\W.*)?|.*\s(?:sub-?)?total:?|sum|average|overall"
@@ -201,7 +206,8 @@ def _serial_dates(name: str, cells: Collection[str]) -> tuple[Column, dict[str, 
 def _doubted(column: Column, cells: Collection[str]) -> Column:
     """Under `shipped`, 47861 may be a quantity or a day. It stays a number, and says so."""
     is_recent = _are_serials(cells) and all(int(cell[:5]) in _RECENT_DAYS for cell in cells)
-    if not is_recent or _NAMES_AMOUNTS.search(column.name):
+    name = _CAMEL.sub(" ", column.name)
+    if not is_recent or _NAMES_AMOUNTS.search(name) or _NAMES_RECORDS.search(name):
         return column
     problem = (
         f"values such as {next(iter(cells))} were read as numbers; if they are dates that lost "

@@ -244,7 +244,19 @@ def test_a_sheet_with_a_title_and_a_merged_header_keeps_ids_and_percentages(tmp_
     assert document.warnings == ("the hidden sheet Old was left out",)
 
 
-@pytest.mark.parametrize(("header", "is_doubted"), [("shipped", True), ("Salary", False)])
+@pytest.mark.parametrize(
+    ("header", "is_doubted"),
+    [
+        ("shipped", True),
+        ("Month", True),
+        ("Salary", False),
+        ("Ticket #", False),
+        ("PRO_NBR", False),
+        ("Entry No", False),
+        ("ticketId", False),
+        ("Invoice", False),
+    ],
+)
 def test_figures_that_may_be_day_serials_stay_numbers_and_say_so(tmp_path, header, is_doubted):
     text = dated("47861", "47882").replace("shipped", header)
     document = read_text(tmp_path, "a.csv", text)
