@@ -110,3 +110,13 @@ def test_a_row_that_is_merged_throughout_is_one_row(saved):
 def test_an_empty_column_does_not_shift_what_counts_once(saved):
     document = saved(("", "Store", "Rent"), ("", "Ash", 500), ("", "Birch", UP))
     assert document.tables[0].rows == (("Ash", 500), ("Birch", None))
+
+
+def test_a_rowspan_of_zero_reaches_the_end_of_its_group(tmp_path):
+    (path := tmp_path / "a.html").write_text(
+        "<table><thead><tr><th>Site<th>Kiln<th>Trays</thead>"
+        "<tbody><tr><td rowspan=0>Ash<td>K1<td>4<tr><td>K2<td>5<tr><td>K3<td>6</tbody>"
+        "<tbody><tr><td>Elm<td>K4<td>7</tbody></table>"
+    )
+    rows = (("Ash", "K1", 4), ("Ash", "K2", 5), ("Ash", "K3", 6), ("Elm", "K4", 7))
+    assert read(path).tables[0].rows == rows

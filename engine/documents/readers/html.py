@@ -64,6 +64,7 @@ def _grid(table: Element) -> Grid | None:
         return None
     rows, marked = [], []
     hanging: dict[int, tuple[str, int]] = {}
+    group_ends = {line.getparent(): end for end, line in enumerate(lines, 1)}
     for number, line in enumerate(lines):
         places = {at: text for at, (text, until) in hanging.items() if until > number}
         own = [(cell, _text(cell)) for cell in line if cell.tag in ("td", "th")]
@@ -72,9 +73,12 @@ def _grid(table: Element) -> Grid | None:
             while at in places:
                 at += 1
             starts.add(at)
+            until = number + _span(cell, "rowspan")
+            if cell.get("rowspan", "").strip() == "0":  # to the end of its head, body or foot
+                until = group_ends[line.getparent()]
             for place in range(at, at + _span(cell, "colspan")):
                 places[place] = text
-                hanging[place] = (text, number + _span(cell, "rowspan"))
+                hanging[place] = (text, until)
         cells = tuple(places.get(at, "") for at in range(max(places, default=-1) + 1))
         if verbatim := "\t".join(text for _, text in own if text):
             rows.append(Row(cells, verbatim, copies=frozenset(places.keys() - starts)))
