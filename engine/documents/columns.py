@@ -61,6 +61,11 @@ _NAMES_RECORDS = re.compile(
     r"|^(?:ticket|invoice|order|account|case|job|serial|reference)$",
     re.IGNORECASE,
 )
+_ESTIMATE = re.compile(
+    r"(?:about|approx(?:\.|imately)?|around|roughly|circa|ca?\.|[~≈约])\s*\W?\d.*"
+    r"|\W?\d[\d.,]*\s*(?:\?|or so|\(?(?:approx|est)\.?\)?|左右)",
+    re.IGNORECASE,
+)
 _YEARS = range(1900, 2100)
 _TOTAL = re.compile(
     r"(?:(?:grand|sub)[- ]?)?totals?(?:\W.*)?|.*\s(?:sub-?)?total:?|sum|average|overall"
@@ -216,6 +221,21 @@ def _doubted(column: Column, cells: Collection[str]) -> Column:
     return column.model_copy(update={"problem": problem})
 
 
+def _stray(name: str, counts: Counter[str]) -> str:
+    """The problem of a column too short to outvote one word, if it is plainly one of amounts."""
+    if counts.total() > 20 or _IDENTIFIER.search(name):
+        return ""
+    cells = [cell for cell in counts.elements() if cell.lower() not in _NO_NUMBER]
+    words = [cell for cell in cells if not _amount(cell)]
+    if len(words) != 1 or len(cells) < 3 or _NAMES_RECORDS.search(_CAMEL.sub(" ", name)):
+        return ""
+    # A list of properties has all kinds of things under `Value`.
+    names_amounts = _NAMES_AMOUNTS.search(name) and name.lower() != "value"
+    if names_amounts or _ESTIMATE.fullmatch(words[0]):
+        return f"it was read as text because {words[0]!r} is not a number"
+    return ""
+
+
 def _are_labels(column: Column, values: Collection[Value], is_first: bool) -> bool:
     """Whether a column's numbers name their rows, as years and tiers do, and are not for adding."""
     if column.unit or column.type != "integer":
@@ -296,7 +316,7 @@ def typed_table(
         if typed is None and amounts[at]:
             typed = _numbers(name, cells, amounts[at], decimal_mark)
             typed = _doubted(typed[0], cells), typed[1]
-        column, reading = typed or _text(name, cells)
+        column, reading = typed or _text(name, cells, _stray(name, cells))
         read = [reading.get(row.cells[at]) for row in rows]
         if column.type in ("integer", "number"):
             # A sheet shows 2.5 as 3 under some formats; sums use what it stores.

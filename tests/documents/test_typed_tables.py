@@ -290,3 +290,19 @@ def test_a_stray_nul_does_not_make_a_short_file_binary(tmp_path):
 @pytest.mark.parametrize("cell", ["LOT13JAN31", "13JAN31B", "31 Feb 31", "13 Jan 12:30:00"])
 def test_codes_and_dates_without_a_year_stay_text(tmp_path, cell):
     assert table(tmp_path, f"item,mark,crates\nTea,{cell},1\n").rows == (("Tea", cell, 1),)
+
+
+@pytest.mark.parametrize(
+    ("header", "word", "warns"),
+    [
+        ("crates", "about 3", True),
+        ("Price", "call us", True),
+        ("Room", "Annex", False),
+        ("Value", "Leeds", False),
+        ("Account", "Cash", False),
+    ],
+)
+def test_a_word_that_makes_a_few_amounts_text_is_named(tmp_path, header, word, warns):
+    document = read_text(tmp_path, "a.csv", f"item,{header}\nTea,1\nCake,2\nSoup,{word}\n")
+    assert [row[1] for row in document.tables[0].rows] == ["1", "2", word]
+    assert any(repr(word) in warning for warning in document.warnings) == warns
