@@ -306,3 +306,26 @@ def test_a_word_that_makes_a_few_amounts_text_is_named(tmp_path, header, word, w
     document = read_text(tmp_path, "a.csv", f"item,{header}\nTea,1\nCake,2\nSoup,{word}\n")
     assert [row[1] for row in document.tables[0].rows] == ["1", "2", word]
     assert any(repr(word) in warning for warning in document.warnings) == warns
+
+
+@pytest.mark.parametrize("second", ['"Little Jo', '"Jo, Little"', 'Jo "the" Little'])
+@pytest.mark.parametrize("separator", [",", ";", ", "])
+def test_stray_quotes_that_join_rows_are_refused_by_line(tmp_path, second, separator):
+    text = f'n|name|fee\n1|Ann|5\n2|"Big Al|6\n3|Cy|7\n4|{second}|8\n5|Di|9\n'
+    with pytest.raises(BadInput, match=r"line 3 opens .* up to line 5"):
+        table(tmp_path, text.replace("|", separator))
+
+
+@pytest.mark.parametrize("rest", ['2,Pipe 12",6\n', '2,Cy,6\n3,Di,7"\n4,Ed,8\n'])
+def test_stray_quotes_that_pair_up_get_a_warning_by_line(tmp_path, rest):
+    document = read_text(tmp_path, "a.csv", f'n,name,fee\n1,"Big Al,5\n{rest}')
+    assert "one row of lines 2 to" in document.warnings[0]
+
+
+@pytest.mark.parametrize(
+    "cell", ['"Mill Lane, Flat 2\nLeeds, LS1"', '"Said ""no""\n\nthen left" ', '"a,b\nc\nd"']
+)
+def test_a_quoted_cell_may_have_several_lines(tmp_path, cell):
+    document = read_text(tmp_path, "a.csv", f"n,note,fee\n1,{cell},5\n2,Paid,6\n")
+    assert [row[2] for row in document.tables[0].rows] == [5, 6]
+    assert not document.warnings

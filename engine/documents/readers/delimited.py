@@ -60,6 +60,57 @@ def _overflow(rows: Sequence[Row], widths: Counter[int]) -> tuple[str, ...]:
     )
 
 
+def _is_well_quoted(record: str, delimiter: str) -> bool:
+    unpadded = re.sub(rf'" +(?={re.escape(delimiter)}|$)', '"', record)
+    try:
+        next(csv.reader([unpadded], delimiter=delimiter, skipinitialspace=True, strict=True))
+    except csv.Error:
+        return False
+    return True
+
+
+def _looks_like_rows(record: str, delimiter: str, width: int, is_padded: bool) -> bool:
+    """Whether most of its lines are as wide as the table. A comma in prose has a space after it."""
+
+    def is_row(line: str) -> bool:
+        if not is_padded:
+            line = line.replace(", ", " ")
+        fields = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+        return width in (len(fields), line.count(delimiter) + 1)
+
+    lines = [line for line in record.split("\n") if line.strip()]
+    return width > 1 and sum(map(is_row, lines)) > max(1, len(lines) / 2)
+
+
+def _joined_rows(records: dict[int, str], delimiter: str, width: int) -> tuple[str, ...]:
+    """Two stray quotation marks make one value of all between them. Records are by first line.
+
+    Bad quoting and lines that look like rows are each a reason to warn, and together to refuse.
+    """
+    is_padded = all(", " in record for record in records.values() if "\n" not in record)
+    doubted = []
+    for line, record in records.items():
+        if "\n" not in record:
+            continue
+        is_sound = _is_well_quoted(record, delimiter)
+        has_rows = _looks_like_rows(record, delimiter, width, is_padded)
+        last = line + record.count("\n")
+        if has_rows and not is_sound:
+            raise BadInput(
+                f"line {line} opens a quotation mark that joins the rows up to line {last}; "
+                "close or remove it"
+            )
+        if has_rows or not is_sound:
+            doubted.append(f"{line} to {last}")
+    if not doubted:
+        return ()
+    spans = ", ".join(doubted[:5]) + (" and others" if len(doubted) > 5 else "")
+    return (
+        f"quotation marks make one row of lines {spans}; "
+        "if these are separate rows, close or remove the marks",
+    )
+
+
 def parse_delimited(text: str, settings: DocumentSettings) -> Parsed:
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     if declared := _DECLARED.match(text):
@@ -69,11 +120,13 @@ def parse_delimited(text: str, settings: DocumentSettings) -> Parsed:
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     rows: list[Row] = []
     widths: Counter[int] = Counter()
-    start = 0
+    records: dict[int, str] = {}
+    start, first_line = 0, 2 if declared else 1
     for number, fields in enumerate(reader, 1):
         verbatim = "".join(lines[start : reader.line_num]).strip("\n")
+        line = first_line + start
         if reader.line_num == len(lines) > start + 1 and verbatim.count('"') % 2:
-            raise BadInput(f"line {start + 1} opens a quotation mark that is never closed")
+            raise BadInput(f"line {line} opens a quotation mark that is never closed")
         start = reader.line_num
         cells = [_cell(field) for field in fields]
         while cells and not cells[-1]:
@@ -82,8 +135,12 @@ def parse_delimited(text: str, settings: DocumentSettings) -> Parsed:
             rows.append(Row(tuple(cells), verbatim, number))
             check_table(len(rows), len(cells), settings)
             widths[len(fields)] += 1
+            if len(fields) > 1 or "\n" in verbatim:
+                records[line] = verbatim
     grid = Grid(tuple(rows), sheet="", decimal_mark=_usual_mark(text, delimiter))
-    return Parsed([grid], warnings=_overflow(rows, widths))
+    width = max(widths, key=lambda n: (n > 1, widths[n]), default=0)
+    joined = _joined_rows(records, delimiter, width)
+    return Parsed([grid], warnings=(*joined, *_overflow(rows, widths)))
 
 
 def read(path: Path, settings: DocumentSettings) -> list[Parsed]:
