@@ -329,3 +329,25 @@ def test_a_quoted_cell_may_have_several_lines(tmp_path, cell):
     document = read_text(tmp_path, "a.csv", f"n,note,fee\n1,{cell},5\n2,Paid,6\n")
     assert [row[2] for row in document.tables[0].rows] == [5, 6]
     assert not document.warnings
+
+
+def test_hidden_columns_are_left_out_and_hidden_rows_are_kept(tmp_path):
+    book = openpyxl.Workbook()
+    sheet = book.active
+    sheet.append(["Spring prices"])
+    sheet.append(["Margin", "Item", "Buyer", "Memo", "Price", "Crates"])
+    sheet.append([0.4, "Tea", "Ines", "haggle", 5, 1])
+    sheet.append([0.3, "Cake", "Omar", "haggle", 7, 2])
+    sheet.merge_cells("A1:F1")
+    sheet.row_dimensions[4].hidden = True
+    for letter in "ACH":
+        sheet.column_dimensions[letter].hidden = True
+    sheet.column_dimensions["C"].min, sheet.column_dimensions["C"].max = 3, 4
+    sheet.column_dimensions.group("F", hidden=True)
+    book.save(path := tmp_path / "a.xlsx")
+
+    document = read(path)
+    assert document.tables[0].rows == (("Tea", 5, 1), ("Cake", 7, 2))
+    assert "Spring prices" in document.tables[0].title
+    assert not any(word in document.model_dump_json() for word in ("Margin", "Ines", "haggle"))
+    assert document.warnings == ("hidden columns of sheet Sheet were left out: A, C, D",)

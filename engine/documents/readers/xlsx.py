@@ -3,13 +3,12 @@
 import datetime
 import re
 import zipfile
-from collections.abc import Iterator
 from decimal import ROUND_HALF_UP, Decimal
 from pathlib import Path
 from typing import Any
 
 import openpyxl
-from openpyxl.utils.cell import range_boundaries
+from openpyxl.utils.cell import get_column_letter, range_boundaries
 
 from manyhop.engine.documents.blocks import Block, Grid, Parsed, Row
 from manyhop.engine.documents.limits import check_archive, check_table
@@ -18,11 +17,13 @@ from manyhop.engine.documents.settings import DocumentSettings
 # The streaming reader knows neither merged ranges nor, until it has read them all, how many rows
 # hold values. Scanning the sheet's XML for them takes a fraction of its time.
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
+_HIDDEN_COLUMNS = re.compile(rb'<(?:\w+:)?col\s[^>]*\bhidden="(?:1|true)"[^>]*>')
 _FILLED_ROW = re.compile(rb"</(?:v|is)></c>(?:<c [^>]*/>)*</row>")
 _UNCOMPUTED = re.compile(rb"</f>(?:<v ?/>|<v></v>)?</c>")
 _CURRENCY = re.compile(r'\[\$([^\]-]+)|"\s*([^"]{1,8}?)\s*"|(?<!\[)([$£€¥￥])')
 _SCALED = re.compile(r"(?<=[0#])(,+)([^0#]*)$")
 """Each comma after a format's last digit shows the value a thousand times smaller."""
+_LAST_COLUMN = 16_384
 
 Shown = tuple[str, int | float | None]
 
@@ -67,7 +68,21 @@ def _shown(cell: Any) -> Shown:
     return " ".join(str(value).split()), None
 
 
-def _rows(sheet: Any, xml: bytes, settings: DocumentSettings) -> Iterator[Row]:
+def _hidden_columns(xml: bytes) -> set[int]:
+    """From 0. Those of a collapsed group are only folded away, with a button to show them."""
+    hidden: set[int] = set()
+    for tag in _HIDDEN_COLUMNS.findall(xml.partition(b"sheetData")[0]):
+        given = {key: int(value) for key, value in re.findall(rb'(\w+)="(\d+)"', tag)}
+        if not given.get(b"outlineLevel"):
+            hidden.update(range(given[b"min"] - 1, min(given[b"max"], _LAST_COLUMN)))
+    return hidden
+
+
+def _rows(sheet: Any, xml: bytes, settings: DocumentSettings) -> tuple[list[Row], set[int]]:
+    """The rows, and the hidden columns whose values were left out of them."""
+    hidden = _hidden_columns(xml)
+    rows: list[Row] = []
+    left_out: set[int] = set()
     merged: dict[int, list[tuple[int, int, int]]] = {}
     for reference in _MERGED.findall(xml):
         left, top, right, bottom = range_boundaries(reference.decode())
@@ -82,9 +97,21 @@ def _rows(sheet: Any, xml: bytes, settings: DocumentSettings) -> Iterator[Row]:
         if not shown:
             continue
         check_table(count := count + 1, len(shown), settings)
-        verbatim = "\t".join(text for text, _ in shown if text)
         covering = [span for span in covering if span[2] >= number]
-        starting = [span for span in merged.get(number, ()) if span[0] < len(shown)]
+        starting = []
+        for left, right, bottom in merged.get(number, ()):
+            # A merged cell shows in the first visible column that it covers.
+            first = next((at for at in range(left, right) if at not in hidden), None)
+            if left < len(shown) and first is not None:
+                shown += [("", None)] * (first + 1 - len(shown))
+                shown[left], shown[first] = ("", None), shown[left]
+                starting.append((first, right, bottom))
+        left_out.update(at for at, (text, _) in enumerate(shown) if text and at in hidden)
+        verbatim = "\t".join(
+            text for at, (text, _) in enumerate(shown) if text and at not in hidden
+        )
+        if not verbatim:
+            continue
         covering += [(left, right, bottom, shown[left]) for left, right, bottom in starting]
         copies: set[int] = set()
         for left, right, _, value in covering:
@@ -92,8 +119,10 @@ def _rows(sheet: Any, xml: bytes, settings: DocumentSettings) -> Iterator[Row]:
             shown[left:right] = [value] * (right - left)
             copies.update(range(left, right))
         copies -= {left for left, _, _ in starting}
+        shown = [("", None) if at in hidden else one for at, one in enumerate(shown)]
         texts, numbers = zip(*shown, strict=True)
-        yield Row(texts, verbatim, number, exact=numbers, copies=frozenset(copies))
+        rows.append(Row(texts, verbatim, number, exact=numbers, copies=frozenset(copies)))
+    return rows, left_out
 
 
 def read(path: Path, settings: DocumentSettings) -> list[Parsed]:
@@ -114,6 +143,9 @@ def read(path: Path, settings: DocumentSettings) -> list[Parsed]:
                     f"sheet {sheet.title} has formulas without results; "
                     "open and save it in a spreadsheet program"
                 )
-            grid = tuple(_rows(sheet, xml, settings))
-            blocks.append(Grid(grid, sheet=sheet.title))
+            grid, left_out = _rows(sheet, xml, settings)
+            if left_out:
+                letters = ", ".join(get_column_letter(at + 1) for at in sorted(left_out))
+                warnings.append(f"hidden columns of sheet {sheet.title} were left out: {letters}")
+            blocks.append(Grid(tuple(grid), sheet=sheet.title))
     return [Parsed(blocks, warnings=tuple(warnings))]
