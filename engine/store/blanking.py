@@ -1,5 +1,6 @@
 """Taking what deleted documents said out of a job's events, or out of an evaluation's result."""
 
+import copy
 import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -81,6 +82,17 @@ class Blanker:
         if field == "quote":  # Another document's stays verbatim.
             return data
         return DELETED if data in self._values else self._within.sub(DELETED, data)
+
+
+def overtaken(result: Record, end: Record) -> Record:
+    """A result that was made before its job was blanked, given the job's last event as it is now.
+
+    The log no longer tells which values were lost, so the trace's texts and the reasons all go.
+    """
+    result = copy.deepcopy(result)
+    for record in _records(result):
+        record.update(dict.fromkeys(record.keys() & {"text", "reason"}, DELETED))
+    return result | {k: end[k] for k in ("answer", "explanation", "citations", "steps") if k in end}
 
 
 def _records(data: Any) -> Iterator[Record]:

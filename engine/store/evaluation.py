@@ -14,8 +14,9 @@ from manyhop.engine.errors import NotFound
 from manyhop.engine.hashing import digest
 from manyhop.engine.overrides import Overrides
 from manyhop.engine.records import Record
+from manyhop.engine.store.blanking import DELETED, overtaken
 from manyhop.engine.store.evaluation_tables import results, runs, suites
-from manyhop.engine.store.job_tables import upsert
+from manyhop.engine.store.job_tables import locked_log, quotes_in, upsert
 
 LEASE_S = 15.0
 """A run whose process is silent for this long may be resumed by another."""
@@ -123,19 +124,16 @@ class RunStore:
 
     def add_results(self, run_id: str, found: Sequence[Result], first_position: int) -> None:
         """A case's first result stands."""
-        rows = [
-            {
-                "run_id": run_id,
-                "case_id": result.id,
-                "position": position,
-                "job_id": result.job_id,
-                "data": result.model_dump(mode="json"),
-            }
-            for position, result in enumerate(found, first_position)
-        ]
-        if rows:
-            with self._database.begin() as connection:
-                connection.execute(upsert(self._database, results).on_conflict_do_nothing(), rows)
+        insert = upsert(self._database, results).on_conflict_do_nothing()
+        with self._database.begin() as connection:
+            for position, result in enumerate(found, first_position):
+                data = result.model_dump(mode="json")
+                # A deletion either waits for the lock and finds this row, or shows in the log.
+                log = list(locked_log(connection, result.job_id).values())
+                if any(support["quote"] == DELETED for support in quotes_in(log)):
+                    data = overtaken(data, log[-1])
+                row = {"run_id": run_id, "case_id": result.id, "job_id": result.job_id}
+                connection.execute(insert, row | {"position": position, "data": data})
 
     def results(self, run_id: str, offset: int = 0, limit: int | None = None) -> list[Result]:
         """In the order in which they came."""

@@ -86,6 +86,13 @@ def add_to_counters(database: sa.Engine) -> sa.Insert:
     )
 
 
+def locked_log(connection: sa.Connection, job_id: str) -> dict[int, Any]:
+    """Each event's data by its id, in order. Nobody else changes it until the transaction ends."""
+    connection.execute(jobs.update().where(jobs.c.id == job_id).values(lease=jobs.c.lease))
+    stored = sa.select(events.c.id, events.c.data).where(events.c.job_id == job_id)
+    return {row.id: row.data for row in connection.execute(stored.order_by(events.c.id))}
+
+
 def to_row(event: Event) -> dict[str, Any]:
     return {**vars(event), "timestamp": event.timestamp.timestamp()}
 

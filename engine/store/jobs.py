@@ -204,9 +204,7 @@ class JobStore:
         job_id, document_id = quoting["job_id"], quoting["document_id"]
         with self._database.begin() as connection:
             # The lock comes first, or two deletions would each write back the other's quotes.
-            connection.execute(jobs.update().where(jobs.c.id == job_id).values(lease=jobs.c.lease))
-            stored = sa.select(events.c.id, events.c.data).where(events.c.job_id == job_id)
-            log = {row.id: row.data for row in connection.execute(stored)}
+            log = tables.locked_log(connection, job_id)
             # If the document was replaced under the job, what the job read of the new one stands.
             same = (documents.c.collection == quoting["collection"], documents.c.id == document_id)
             revisions = connection.scalars(sa.select(documents.c.revision).where(*same)).all()
