@@ -8,7 +8,7 @@ from manyhop.engine.coordination.state import JobState
 from manyhop.engine.reasoning.types import PLANNER
 
 # Another attempt would fail in the same way.
-_LASTING = ("BAD_INPUT", "TOO_LARGE", "OVER_BUDGET", "NOT_FOUND", "CONFLICT", "TOOL_FAILED")
+LASTING = ("BAD_INPUT", "TOO_LARGE", "OVER_BUDGET", "NOT_FOUND", "CONFLICT", "TOOL_FAILED")
 _ESSENTIAL = ("prepare", "compose")
 
 
@@ -62,7 +62,7 @@ def take_failure(job: Job, attempt: int, code: str, message: str) -> None:
     failed = ev.CallFailed(
         attempt=attempt, stage=call.stage, step_id=call.step_id, error_code=code, message=message
     )
-    if code not in _LASTING and failures < _retries(call.stage, settings) and state.cut is None:
+    if code not in LASTING and failures < _retries(call.stage, settings) and state.cut is None:
         wait_s = settings.retry_wait_s * 3**failures
         job.emit(ev.ToolRetry(**vars(failed), retry=failures + 1, wait_s=wait_s))
         return

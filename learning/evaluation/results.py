@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from manyhop.client.evaluation import Case, Moment, Result
 from manyhop.client.types import ErrorBody, Event, Usage
 from manyhop.engine.coordination import events as ev
+from manyhop.engine.coordination.routing import LASTING
 from manyhop.engine.hashing import digest
+from manyhop.engine.reasoning.budget import OverBudget
 from manyhop.learning.credit.assignment import assign
 from manyhop.learning.credit.blame import blame
 from manyhop.learning.credit.finished import Finished
@@ -69,6 +71,24 @@ def result_of(case: Case, log: Sequence[Event]) -> Result:
         trace=[] if passed else [_moment(e, log[0]) for e in log if e.event_type not in _ROUTINE],
         case_version=digest(case),
     )
+
+
+def lost_to_faults(results: Sequence[Result], cases: Sequence[Case]) -> list[Result]:
+    """Those that did not pass, and might on another day. A case's own limit is no fault."""
+    hurried = {case.id for case in cases if case.deadline_s}
+
+    def is_fault(moment: Moment, result: Result) -> bool:
+        said = set(moment.text.split("; "))
+        match moment.event_type:
+            case "job_failed":
+                return OverBudget.code not in said
+            case "call_failed":
+                return said.isdisjoint(LASTING)
+            case "deadline_reached":
+                return result.id not in hurried
+        return False
+
+    return [result for result in results if any(is_fault(each, result) for each in result.trace)]
 
 
 def _moment(event: Event, first: Event) -> Moment:

@@ -22,6 +22,7 @@ from manyhop.engine.store.job_tables import STORE_IS_DOWN
 from manyhop.engine.store.releases import ReleaseStore
 from manyhop.learning.credit.assignment import failing_patterns
 from manyhop.learning.evaluation.harness import OWNER, Harness, Tracing, Trial
+from manyhop.learning.evaluation.results import lost_to_faults
 from manyhop.learning.evaluation.suites import BUILTIN, builtin_files
 from manyhop.learning.evaluation.summary import summarise
 
@@ -91,10 +92,10 @@ class Runs:
         return run
 
     def _reusable(self, suite: Suite, provenance: Provenance) -> Run | None:
-        """Not one that ended with a failed job: beside an outage, any candidate looks good."""
+        """Not one that lost a case to a fault: beside an outage, any candidate looks good."""
         run = self.store.latest_like(suite, provenance)
         results = self.store.results(run.run_id) if run and run.state == "complete" else ()
-        return None if any(result.status == "failed" for result in results) else run
+        return None if lost_to_faults(results, suite.cases) else run
 
     async def finished(self, run: Run) -> list[Result]:
         """Wait for the run, wherever it runs. Raises Unavailable if it does not complete."""

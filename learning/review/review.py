@@ -22,12 +22,13 @@ from manyhop.client.evaluation import (
     Rewrite,
     RewriteRequest,
 )
-from manyhop.engine.errors import BadInput, Conflict, NotFound
+from manyhop.engine.errors import BadInput, Conflict, NotFound, Unavailable
 from manyhop.engine.models.protocols import Generator
 from manyhop.engine.overrides import Overrides
 from manyhop.engine.settings import Settings
 from manyhop.engine.store.evaluation import Suite
 from manyhop.engine.store.releases import ReleaseStore, overrides_of
+from manyhop.learning.evaluation.results import lost_to_faults
 from manyhop.learning.evaluation.runs import Runs
 from manyhop.learning.evaluation.suites import BUILTIN, builtin_cases, suite_of
 from manyhop.learning.review import gate, proposer
@@ -97,11 +98,14 @@ class Review:
             "prompt", Overrides(prompts={name: text}), reason, "proposer", suite
         )
 
-    async def evaluate(self, rewrite_id: str) -> Rewrite:
-        """Run the candidate, after a baseline if none fits. Finished runs are not repeated."""
-        return (await self._evaluate(rewrite_id))[0]
+    async def evaluate(self, rewrite_id: str, force: bool = False) -> Rewrite:
+        """Run the candidate, after a baseline if none fits. Finished runs are not repeated.
 
-    async def _evaluate(self, rewrite_id: str) -> tuple[Rewrite, Release]:
+        Without `force`, raises Unavailable if the baseline loses a case to a fault.
+        """
+        return (await self._evaluate(rewrite_id, force))[0]
+
+    async def _evaluate(self, rewrite_id: str, force: bool) -> tuple[Rewrite, Release]:
         rewrite = await self._pending(rewrite_id)
         [release] = await asyncio.to_thread(self.store.releases, 1)
         suite, live = await self._suite(rewrite), overrides_of(release)
@@ -109,6 +113,12 @@ class Review:
             live = live.changed({}, {"planner.thorough": True})
         baseline = await self._runs.start(suite, live, "baseline", reuse=True)
         before = await self._runs.finished(baseline)
+        if not force and (lost := lost_to_faults(before, suite.cases)):
+            raise Unavailable(
+                f"the baseline, run {baseline.run_id}, lost {len(lost)} of {len(before)} cases to "
+                f"faults (the first is {lost[0].id!r}), so it would flatter any candidate; "
+                "try again, or force the approval"
+            )
         changed = live.changed(rewrite.prompts, rewrite.settings)
         candidate = await self._runs.start(suite, changed, "candidate", rewrite.id, reuse=True)
         after = await self._runs.finished(candidate)
@@ -125,8 +135,8 @@ class Review:
         return await asyncio.to_thread(self.store.update, evaluated, "pending"), release
 
     async def approve(self, rewrite_id: str, by: str, force: bool = False) -> Rewrite:
-        """Raises RegressionDetected, or Conflict if it is decided or a release overtook it."""
-        rewrite, live = await self._evaluate(rewrite_id)
+        """Raises RegressionDetected, Unavailable, or Conflict if it is decided or overtaken."""
+        rewrite, live = await self._evaluate(rewrite_id, force)
         falls = ", ".join(
             f"{each.dimension} falls from {each.baseline_score:.2f} to {each.candidate_score:.2f}"
             for each in rewrite.regressions

@@ -212,7 +212,7 @@ def release(
     async def work(learning: "Learning") -> "tuple[Rewrite, Comparison]":
         with run.waiting("Preparing the model, and evaluating it beside the live one"):
             submitted = await submit_model(learning, model, suite, corrections, who())
-            rewrite = await learning.review.evaluate(submitted.id)
+            rewrite = await learning.review.evaluate(submitted.id, force)
         ids = (rewrite.baseline_run_id or "", rewrite.run_id or "")
         comparison = compare(*map(learning.runs.store.results, ids))
         run.note(compared(comparison))

@@ -19,7 +19,7 @@ from manyhop.engine.store.jobs import JobStore
 from manyhop.engine.store.releases import ReleaseStore
 from manyhop.learning.evaluation import harness
 from manyhop.learning.evaluation.suites import suite_of
-from tests.evaluation.world import FILMS, OPEN_CASES, STORY, Fault, Verifier
+from tests.evaluation.world import FILMS, OPEN_CASES, STORY, Fault, Verifier, documents
 from tests.service.helpers import eventually
 
 CASES = [film.case(str(n)) for n, film in enumerate(FILMS)]
@@ -126,6 +126,46 @@ def test_a_baseline_from_an_outage_is_not_trusted(films, monkeypatch):
     assert films.http.post(f"/eval/prompt-rewrite/{rewrite['id']}/approve").status_code == 409
 
 
+@pytest.mark.parametrize("status", ["failed", "partial"])
+def test_an_outage_during_the_gates_own_baseline_approves_nothing(
+    start_server, models, monkeypatch, status
+):
+    films = start_server({"scheduler": {"retries": 0}}, models)
+    films.upload("films.jsonl", documents()).raise_for_status()
+    evaluate(films, [OPEN_CASES[0], CASES[0]])
+    films.upload("new.md", "Something new.")
+    rerank = Verifier.rerank
+
+    async def down(self, pairs):
+        if "born" in pairs[0][0] or (status == "failed" and "studio" not in pairs[0][0]):
+            raise Unavailable("the reranker is down")
+        return await rerank(self, pairs)
+
+    def approval(text, **body):
+        rewrite = films.http.post("/eval/prompt-rewrite", json=WEAK | {"text": text}).json()
+        return films.http.post(f"/eval/prompt-rewrite/{rewrite['id']}/approve", json=body)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Verifier, "rerank", down)
+        refusal = approval("Retell it.")
+        assert films.http.get("/eval/summary").json()[f"{status}_jobs"] == 1
+        assert refusal.status_code == 503 and "1 of 2" in refusal.json()["message"]
+        assert approval("Retell it all.", force=True).json()["version"] == 1
+        evaluate(films, [OPEN_CASES[0], CASES[0]])
+    assert approval(WEAK["text"]).json()["regressions"][0]["baseline_score"] == 1
+
+
+def test_a_cases_own_limit_is_no_outage(films):
+    limits = ({"max_steps": 1}, {"deadline_s": 0.001}, {"context_budget": 1})
+    cases = [CASES[0], CASES[1], OPEN_CASES[0]]
+    limited = [case.model_copy(update=limit) for case, limit in zip(cases, limits, strict=True)]
+    baseline = evaluate(films, limited)
+    rewrite = films.http.post("/eval/prompt-rewrite", json=WEAK).json()
+    films.http.post(f"/eval/prompt-rewrite/{rewrite['id']}/approve")
+    [judged] = films.http.get("/eval/prompt-rewrite").json()["rewrites"]
+    assert judged["baseline_run_id"] == baseline["run_id"]
+
+
 def test_evaluation_is_for_admins_and_the_built_in_documents_stay_out_of_sight(films):
     reader, admin = films.key("rey"), films.key("ada", "admin")
     assert films.http.get("/eval/summary", headers=admin).status_code == 404
@@ -158,6 +198,19 @@ def test_a_value_that_a_failed_result_does_not_cite_goes_with_its_document(films
     films.http.delete(f"/documents/{film.title}").raise_for_status()
     [result] = films.http.get(results).json()["results"]
     assert film.director not in str([result["trace"], result["steps"], result["explanation"]])
+
+
+def test_a_result_that_is_stored_after_a_deletion_is_blanked_too(films, monkeypatch):
+    film, add_results = FILMS[0], RunStore.add_results
+
+    def late(*arguments):
+        films.http.delete(f"/documents/{film.director}").raise_for_status()
+        add_results(*arguments)
+
+    monkeypatch.setattr(RunStore, "add_results", late)
+    case = film.case("1").model_copy(update={"answers": ["Elsewhere"], "step_answers": []})
+    results = films.http.get(f"/eval/runs/{evaluate(films, [case])['run_id']}/results").text
+    assert film.birthplace not in results and f"was directed by {film.director}" in results
 
 
 def test_the_server_resumes_a_run_whose_process_died(start_films):
