@@ -11,6 +11,7 @@ from manyhop.serving.cli.common import Run, command, one_line, split_groups
 from manyhop.serving.cli.options import Address, Collection, Url, parse_metadata
 
 if TYPE_CHECKING:
+    from manyhop.client.documents import FileReport
     from manyhop.engine.errors import BadInput
     from manyhop.engine.retrieval.library import Library
     from manyhop.engine.retrieval.reports import IngestReport
@@ -111,6 +112,18 @@ def outcome(run: Run, report: "IngestReport", summary: str = "") -> tuple[str, "
     return summary, BadInput(f"{_count(len(reasons), 'file')} failed: {_some(reasons)}")
 
 
+def _with_lost(report: "IngestReport", lost: Sequence["FileReport"]) -> "IngestReport":
+    """Adds the files that a rebuild lost, unless this ingest has read them again or pruned them."""
+    read = {file.id for file in report.files if not file.unchanged} | set(report.removed)
+    left = []
+    for file in lost:
+        if file.id in read:
+            read.remove(file.id)  # Another collection may have lost a file of the same name.
+        else:
+            left.append(file)
+    return report.model_copy(update={"files": (*left, *report.files)})
+
+
 @command(ingest_app)
 def ingest(
     run: Run,
@@ -143,6 +156,7 @@ def ingest(
     if not paths and (groups is not None or is_open or metadata or prune):
         raise typer.BadParameter("--groups, --open, --metadata and --prune need a PATH")
     allowed = restriction(groups, is_open)
+    lost: tuple[FileReport, ...] = ()
     if rebuild:
         run.require_store()
         with run.progress() as progress:
@@ -152,8 +166,10 @@ def ingest(
         )
         if paths:
             run.note(summary)
+        lost = report.failed
     if paths:
         report = ingest_paths(run, paths, collection, allowed, metadata, address, prune)
+        report = _with_lost(report, lost)
         summary, failure = outcome(run, report)
     run.emit(report, summary)
     if failure:

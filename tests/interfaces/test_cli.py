@@ -134,6 +134,22 @@ def test_the_summary_says_what_serves(manyhop, tmp_path):
     assert "'typo' has no documents" in manyhop("documents", "list", "--collection", "typo")[2]
 
 
+def test_a_file_that_a_rebuild_lost_fails_the_command_unless_it_is_ingested_again(
+    manyhop, tmp_path
+):
+    def rebuilt_from_damage(path):
+        manyhop.json("ingest", "a.md", "--data", "data")
+        for file in (tmp_path / "data").rglob("passages.arrow"):
+            os.truncate(file, 20)
+        return manyhop("ingest", "--rebuild", path, "--data", "data")
+
+    for name in ("a.md", "b.md"):
+        (tmp_path / name).write_text(f"The note {name}.")
+    assert rebuilt_from_damage("a.md")[0] == 0
+    code, out, err = rebuilt_from_damage("b.md")
+    assert code == 1 and "1 file ready" in out and "1 file failed: a.md" in err
+
+
 def test_a_service_sees_at_once_what_another_process_ingests(server, tmp_path):
     def allowance():
         answer = server.http.post("/query", json={"query": "What is the meal allowance?"}).json()
