@@ -84,6 +84,8 @@ def _names(groups: Iterable[str]) -> list[str]:
     names = [groups] if isinstance(groups, str) else list(groups)
     if not all(name.strip(", ") for name in names):
         raise ValueError("a group's name is empty")
+    if any("," in name for name in names):  # An upload would open the document to each part.
+        raise ValueError("a group's name cannot hold a comma; list each group apart")
     return names
 
 

@@ -45,12 +45,15 @@ class KeyStore:
             raise BadInput(f"the name {name!r} is reserved for whoever runs commands directly")
         if role not in get_args(Role):
             raise BadInput(f"the role must be read, write or admin, not {role!r}")
+        names = sorted({group.strip() for group in groups} - {""})
+        if any("," in each for each in names):  # Uploads split there, so no document could have it.
+            raise BadInput("a group's name cannot hold a comma; list each group apart")
         key = f"mh_{secrets.token_hex(32)}"
         row = keys.insert().values(
             name=name,
             digest=_digest(key),
             role=role,
-            groups=sorted({group.strip() for group in groups} - {""}),
+            groups=names,
             created_at=time.time(),
         )
         try:

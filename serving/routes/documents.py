@@ -50,8 +50,9 @@ async def upload(
         metadata = _METADATA.validate_json(form.metadata) if form.metadata else None
     except ValidationError:
         raise BadInput("metadata must be a JSON object of texts, numbers and booleans") from None
-    # Forms send blank fields, and a blank one must not open a document that was closed.
     groups = {name.strip() for text in form.groups for name in text.split(",")} - {""} or None
+    if form.groups and not groups:  # An unset variable must never leave a document open to all.
+        raise BadInput("groups names no group; name one, or leave the field out")
     files = [(file.filename or "", await file.read()) for file in form.file]
     # A client that stops waiting does not take the upload back.
     report = await asyncio.shield(

@@ -98,6 +98,8 @@ def test_documents_with_awkward_names_and_their_groups(client, tmp_path):
     assert groups() == ("hr",)
     with pytest.raises(ValueError, match="empty"):
         client.upload(("new.txt", b"Secret."), collection="scratch", groups=[""])
+    with pytest.raises(ValueError, match="comma"):
+        client.upload(("new.txt", b"Secret."), collection="scratch", groups=["Sales, Europe"])
     assert "scratch" in client.collections()
     assert client.delete_document(name, "scratch") == [name]
     for id in ("plain.txt", "a.txt"):

@@ -203,6 +203,14 @@ def test_documents_are_uploaded_and_deleted_and_markup_stays_text(page, server):
     assert [d["id"] for d in server.http.get("/documents").json()["documents"]] == ["empty.txt"]
 
 
+def test_an_upload_with_no_groups_typed_is_open_to_everyone(page, server):
+    page.goto(f"{server.url}/#/documents")
+    file = {"name": "a.txt", "mimeType": "text/plain", "buffer": b"The gate opens at six."}
+    page.get_by_label("Choose files").set_input_files([file])
+    press(page, "Upload")
+    expect(page.get_by_role("row", name="a.txt")).to_contain_text("everyone")
+
+
 def test_long_lists_are_paged(page, server):
     server.upload("many.jsonl", "\n".join(f'{{"id": "d{n:02}", "text": "A."}}' for n in range(53)))
     page.goto(f"{server.url}/#/documents")

@@ -85,7 +85,6 @@ def test_replacing_a_document_keeps_it_closed(server):
     finance, other = server.key("fin", "write", ["finance"]), server.key("other")
     server.upload("budget.md", "It is open.", finance, groups="finance")
     server.upload("budget.md", SECRET, finance)
-    server.upload("budget.md", SECRET, finance, groups="")
     assert not found(server, "Heron budget", other)
 
 
@@ -93,6 +92,8 @@ def test_a_misplaced_option_is_refused_so_that_nothing_is_left_open(server):
     assert server.upload("budget.md", SECRET, group="finance").status_code == 422
     files = {"file": ("budget.md", SECRET)}
     assert server.http.post("/documents?groups=finance", files=files).status_code == 422
+    for blank in ("", " , "):
+        assert server.upload("budget.md", SECRET, groups=blank).status_code == 422
     assert server.upload("budget.md", SECRET, metadata="[1]").status_code == 422
     assert server.http.get("/documents").json()["documents"] == []
 

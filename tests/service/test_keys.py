@@ -35,9 +35,11 @@ def test_a_revoked_key_is_refused_and_its_name_stays_taken(database):
 
 
 @pytest.mark.parametrize(
-    "arguments", [("",), ("operator",), ("a/b",), ("x" * 65,), ("ana", "root")], ids=str
+    "arguments",
+    [("",), ("operator",), ("a/b",), ("x" * 65,), ("ana", "root"), ("ana", "read", ["hr,legal"])],
+    ids=str,
 )
-def test_bad_names_and_roles_are_refused(tmp_path, arguments):
+def test_bad_names_roles_and_groups_are_refused(tmp_path, arguments):
     with pytest.raises(BadInput):
         KeyStore(open_database(Settings(data=tmp_path))).create(*arguments)
 

@@ -9,6 +9,7 @@ function uploader(collection, names, shown) {
 
   async function upload(fields, element) {
     const body = new FormData(element);
+    if (!fields.groups) body.delete("groups"); // The service refuses a blank one.
     put(notes, h("p.notice.busy", `Reading and indexing ${plural(body.getAll("file").length, "file")}…`));
     try {
       const { documents, warnings } = await post("documents", body);
