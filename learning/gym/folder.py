@@ -18,6 +18,7 @@ from manyhop.learning.gym.tree import RollOut, Shape
 from manyhop.learning.training.inputs import ROLL_OUTS
 
 _RUN = "collection.json"
+_TRAINERS = ("sft", "dpo", "prm")
 _ELSEWHERE = "give another --out, or --restart"
 
 
@@ -71,6 +72,9 @@ class Folder:
                 cause = str(error).partition(";")[0]
                 raise Conflict(f"{self._path}: {cause}; {_ELSEWHERE}") from None
         self._run = _Run(shape=shape, provenance=provenance)
+        # After a kill, trainers would take these for the rows of this collection.
+        for trainer in _TRAINERS:
+            (self._path / f"{trainer}.jsonl").unlink(missing_ok=True)
         replace_text(self._path / ROLL_OUTS, "".join(map(json_line, self._roll_outs.values())))
         replace_text(self._path / _RUN, self._run.model_dump_json(indent=2))
 
@@ -83,7 +87,7 @@ class Folder:
         assert self._run
         every = [self._roll_outs[id] for id in sorted(self._roll_outs)]
         made = [row for roll_out in every for row in rows(roll_out)]
-        counts = Counter(dict.fromkeys(("sft", "dpo", "prm"), 0))
+        counts = Counter(dict.fromkeys(_TRAINERS, 0))
         counts.update(name for name, _ in made)
         for wanted in counts:
             lines = (json.dumps(row) + "\n" for name, row in made if name == wanted)

@@ -1,10 +1,16 @@
 import json
 import re
+from pathlib import Path
 
+import pytest
+
+from manyhop.engine.errors import BadInput
 from manyhop.engine.overrides import Overrides
 from manyhop.engine.reasoning.planning.grammar import planner_prompt
 from manyhop.learning.gym.examples import rows
+from manyhop.learning.gym.folder import Folder
 from manyhop.learning.gym.tree import Episode, Shape, roll_out
+from manyhop.learning.training.inputs import roll_outs
 from tests.evaluation.world import FILMS, RUMOURED_PLACE
 from tests.gym.world import right, wrong
 
@@ -93,6 +99,17 @@ def test_collection_resumes_after_a_kill_and_writes_what_trl_reads(manyhop, tmp_
     assert (
         manyhop("train collect q.jsonl --out out --depth 2 --limit 1 --restart")["questions"] == 1
     )
+
+
+def test_a_restart_that_is_killed_leaves_no_earlier_rows_to_train_on(manyhop, monkeypatch):
+    def killed(self):
+        raise OSError("killed")
+
+    manyhop("train collect q.jsonl --out out --limit 2")
+    monkeypatch.setattr(Folder, "finish", killed)
+    manyhop("train collect q.jsonl --out out --limit 1 --restart", fails=True)
+    with pytest.raises(BadInput, match="cut short"):
+        roll_outs(Path("out"))
 
 
 def test_what_cannot_be_learnt_from_is_refused_by_name(manyhop, tmp_path, models):
