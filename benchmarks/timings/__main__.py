@@ -14,13 +14,14 @@ import time
 from contextlib import AsyncExitStack
 from pathlib import Path
 
-from benchmarks.timings import answering, commands, ingesting
+from benchmarks.timings import answering, commands, ingesting, training
 from benchmarks.timings.measuring import FLOOR, INTERFACES, Row
 from benchmarks.timings.rig import Rig
 
 GAP = 2
 PARTS = {
-    "training": commands.training,
+    "training": training.training,
+    "fitting": training.fitting,
     "start-up": commands.start_up,
     "search": answering.search,
     "steps": answering.steps,

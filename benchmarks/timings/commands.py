@@ -1,4 +1,4 @@
-"""What takes a process of its own: start-up, evaluation and training."""
+"""What takes a process of its own: start-up and evaluation."""
 
 import asyncio
 import sys
@@ -14,7 +14,7 @@ from benchmarks.timings.rig import BARE, MANYHOP, SIZES, Rig, run
 from manyhop.client.types import Query
 from manyhop.engine.access import OPERATOR
 
-_QUESTIONS, _EXAMPLES = 2, 8
+_QUESTIONS = 2
 
 
 async def start_up(rig: Rig) -> AsyncIterator[Row]:
@@ -44,7 +44,7 @@ async def start_up(rig: Rig) -> AsyncIterator[Row]:
     yield Row("start: serve", "", {FLOOR: floor_s, "command": rig.service_start_s})
 
 
-async def _labelled(rig: Rig, size: str) -> tuple[list[dict], Path]:
+async def labelled(rig: Rig, size: str) -> tuple[list[dict], Path]:
     """Questions on the small collection, and a file of them."""
     asked = [
         {"id": p.name, "question": f"Who leads {p.name}?", "answers": [p.lead]}
@@ -53,7 +53,7 @@ async def _labelled(rig: Rig, size: str) -> tuple[list[dict], Path]:
     return asked, inputs.write_lines(rig.folder / f"{size}-questions.jsonl", asked)
 
 
-async def _answer_all(rig: Rig, asked: list[dict], thorough: bool = False) -> None:
+async def answer_all(rig: Rig, asked: list[dict], thorough: bool = False) -> None:
     for case in asked:
         query = Query(query=case["question"], collection="small", thorough=thorough)
         await (await rig.engine()).coordinator.answer(query, OPERATOR)
@@ -62,40 +62,11 @@ async def _answer_all(rig: Rig, asked: list[dict], thorough: bool = False) -> No
 async def evaluation(rig: Rig) -> AsyncIterator[Row]:
     client = await rig.client()
     for size in SIZES:
-        asked, file = await _labelled(rig, size)
+        asked, file = await labelled(rig, size)
         out = rig.folder / f"{size}-results"
         cases = {
-            FLOOR: partial(_answer_all, rig, asked),
+            FLOOR: partial(answer_all, rig, asked),
             "command": partial(run, *MANYHOP, "eval", file, "--collection=small", "--out", out),
             "batch": partial(client.evaluate, asked, collection="small", wait=True),
         }
         yield Row("evaluation", size, await in_turns(cases, 1))
-
-
-async def training(rig: Rig) -> AsyncIterator[Row]:
-    for size, times in SIZES.items():
-        examples = [
-            {
-                "question": f"Where was the leader of {p.name} born?",
-                "plan": f"person Who leads {p.name}?\nplace Where was #1 born?",
-            }
-            for p in inputs.projects(_EXAMPLES * times, seed=0)
-        ]
-        file = inputs.write_lines(rig.folder / f"{size}-plans.jsonl", examples)
-        for method in ("sft", "dpo", "prm"):
-            out = rig.folder / f"{size}-{method}"
-            options = ("--held-out=0", "--out", out)
-            cases = {
-                FLOOR: partial(run, *BARE, "train", method, file, f"{out}-bare"),
-                "command": partial(run, *MANYHOP, "train", method, file, *options),
-            }
-            yield Row(f"train {method}", size, await in_turns(cases, 1))
-        asked, file = await _labelled(rig, size)
-        options = ("--collection=small", "--out", rig.folder / f"{size}-runs")
-        cases = {
-            FLOOR: partial(run, *BARE, "load", "embedder", "verifier", "planner"),
-            "command": partial(run, *MANYHOP, "train", "collect", file, *options),
-        }
-        seconds = await in_turns(cases, 1)
-        seconds[FLOOR] += await timed(_answer_all(rig, asked, thorough=True))
-        yield Row("train collect", size, seconds)

@@ -113,5 +113,41 @@ def train(method: str, examples: str, out: str) -> None:
     model.save_pretrained(out, save_embedding_layers=False)
 
 
+def adapt(role: str, pairs: str, out: str) -> None:
+    """The same for an encoder, after loading the embedder that finds its examples.
+
+    The reranker's examples also go through the base model, for their targets.
+    """
+    load("embedder")
+    hide_torchvision()
+    import torch
+    import transformers
+    from peft import LoraConfig, get_peft_model
+
+    from manyhop.engine.models.files import download
+
+    folder = download(getattr(load_settings().models, role).name)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    head = "QuestionAnswering" if role == "reader" else "SequenceClassification"
+    base = getattr(transformers, f"AutoModelFor{head}").from_pretrained(
+        folder, dtype=torch.bfloat16, attn_implementation="eager"
+    )
+    model = get_peft_model(base, LoraConfig(r=8, target_modules="all-linear"))
+    optimizer = torch.optim.AdamW(p for p in model.parameters() if p.requires_grad)
+    rows = map(json.loads, Path(pairs).read_text().splitlines())
+    texts = sorted(((row["question"], row["text"]) for row in rows), key=lambda p: len(p[1]))
+    for start in range(0, len(texts), 8):
+        batch = tokenizer(texts[start : start + 8], padding=True, return_tensors="pt")
+        with torch.autocast("cpu", torch.bfloat16):
+            if role == "reranker":
+                with torch.no_grad():
+                    model(**batch)
+            loss = model(**batch)[0].float().square().mean()
+        loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+    model.save_pretrained(out, save_embedding_layers=False)
+
+
 if __name__ == "__main__":
-    {"load": load, "serve": serve, "train": train}[sys.argv[1]](*sys.argv[2:])
+    {"load": load, "serve": serve, "train": train, "adapt": adapt}[sys.argv[1]](*sys.argv[2:])

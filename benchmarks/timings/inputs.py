@@ -76,6 +76,22 @@ def questions(some: list[Project]) -> dict[str, tuple[str, str]]:
     }
 
 
+def write_set(path: Path, some: list[Project]) -> Path:
+    """A labelled set: for each project, a look-up, a chain and something that is not said."""
+    path.write_text(
+        "".join(
+            f"=== {p.city}.md\n{p.lead} is an engineer who was born in {p.city}.\n"
+            f"=== {p.budget}-{p.city}.md\n{' '.join(p.sentences)}\n"
+            f"? one number What is the budget of {p.name}? -> ${p.budget:,}\n"
+            f"? none person Who audits {p.name}? -> -\n"
+            f"? hop Where was the leader of {p.name} born? => person Who leads {p.name}? -> "
+            f"{p.lead} ;; place Where was #1 born? -> {p.city} @{p.city}.md\n"
+            for p in some
+        )
+    )
+    return path
+
+
 def write_lines(path: Path, rows: list[dict]) -> Path:
     path.write_text("".join(json.dumps(row) + "\n" for row in rows))
     return path
