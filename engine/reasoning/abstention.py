@@ -16,7 +16,8 @@ async def stands(choice: Choice, outcome: Outcome, services: Services) -> bool:
     planned = [s for s in lineage(outcome, outcome.goal) if s.step.kind == "lookup"]
     is_direct = choice.steps[-1].step.id == DIRECT
     from_row = any(q.is_row for s in choice.steps if s.finding for q in s.finding.supports)
-    if is_direct and not from_row and await _lacks_subject(outcome, services):
+    is_read = is_direct and not from_row and not choice.finding.is_computed
+    if is_read and await _lacks_subject(outcome, services):
         return not settings.reasoning.abstain_below
     confidence = choice.finding.confidence
     # A second plan follows a failure. With no hint at all, a weak answer is a guess.

@@ -13,7 +13,7 @@ from manyhop.engine.reasoning.sentences import quoting_mention
 from manyhop.engine.reasoning.types import Finding, Task
 from manyhop.engine.retrieval.ranking import Ranked, Ranking, in_terms_of, occurs, rerank
 from manyhop.engine.services import Services
-from manyhop.engine.tables.step import computed_over_table
+from manyhop.engine.tables.step import computed_or_read
 from manyhop.engine.verification.answer_types import asked_type
 from manyhop.engine.verification.model import Verdict, load_weights, verify
 from manyhop.engine.verification.signals import Asked, coverage
@@ -24,9 +24,11 @@ _LINKS_RERANKED = 4
 async def answer_directly(task: Task, services: Services) -> Finding:
     expects = asked_type(task.text)
     task = task.model_copy(update={"step": task.step.model_copy(update={"expects": expects})})
-    settings = services.settings
-    if computed := await computed_over_table(task, services):
-        return computed
+    return await computed_or_read(task, services, _read)
+
+
+async def _read(task: Task, services: Services) -> Finding:
+    settings, expects = services.settings, task.step.expects
     by_encoder = knows(settings.models.reader.languages, task.text)
     if expects == "yesno" or not by_encoder or settings.reasoning.reader == "generator":
         return await look_up(task, services)

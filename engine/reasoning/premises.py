@@ -9,6 +9,7 @@ from manyhop.engine.reasoning.claims import deciding_quote, judgeable, log_odds,
 from manyhop.engine.reasoning.types import Support
 from manyhop.engine.retrieval.ranking import Ranked
 from manyhop.engine.services import Services
+from manyhop.engine.tables.step import aggregates
 from manyhop.engine.verification.answer_types import asked_type
 from manyhop.engine.verification.entities import aboutness
 from manyhop.engine.verification.model import load_weights
@@ -47,7 +48,9 @@ async def objections(
     if not knows(languages, question) or asked_type(question) == "yesno":
         return []
     ranking = await search_in_bands(question, scope, services)
-    hits = judgeable(ranking.hits, services)[:_PASSAGES]
+    # One row of a log denies nothing about a total.
+    whole = [hit for hit in ranking.hits if not (hit.passage.is_data_row and aggregates(question))]
+    hits = judgeable(whole, services)[:_PASSAGES]
     results = await stances(hits, services)
     found = []
     for hit, result in zip(hits, results, strict=True):

@@ -7,7 +7,7 @@ from manyhop.engine.reasoning.synthesis import explain
 from manyhop.engine.reasoning.types import ErrorType, Finding, Remedy, Step, Task
 from manyhop.engine.services import Services
 from manyhop.engine.settings import Settings
-from manyhop.engine.tables.step import RANKS, computed_over_table
+from manyhop.engine.tables.step import RANKS, computed_or_read
 
 _REMEDIES: dict[ErrorType, tuple[Remedy, ...]] = {
     "retrieval": ("rewrite", "replan"),
@@ -26,8 +26,7 @@ async def run_step(task: Task, services: Services) -> Finding:
             return await explain(task, services)
         # The direct branch does this for the whole question, but not for a step of it.
         case "lookup" if task.step.expects != "list" and (task.inputs or RANKS.search(task.text)):
-            computed = None if task.remedy else await computed_over_table(task, services)
-            return computed or await look_up(task, services)
+            return await computed_or_read(task, services, look_up)
         case _:
             return await look_up(task, services)
 

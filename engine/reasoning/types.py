@@ -7,6 +7,7 @@ from typing import Literal
 
 from manyhop.client.types import Citation, Status
 from manyhop.engine.access import Scope
+from manyhop.engine.documents.types import is_data_file
 from manyhop.engine.records import Record
 
 AnswerType = Literal["person", "org", "place", "date", "number", "name", "text", "yesno", "list"]
@@ -108,6 +109,14 @@ class Finding(Record):
     claims: tuple[Claim, ...] = ()
     """For an explain step: every sentence that the generator wrote, in order."""
     warnings: tuple[str, ...] = ()
+    whole_log: str | None = None
+    """The data file of which the step asks a total, so that no one row of it is the answer."""
+
+    @property
+    def logs_read(self) -> set[str]:
+        """The data files from whose single rows the value was read."""
+        rows = (quote for quote in self.supports if quote.is_row and not self.is_computed)
+        return {row.source for row in rows if is_data_file(row.source)}
 
     @property
     def is_computed(self) -> bool:

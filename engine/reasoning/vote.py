@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from manyhop.engine.documents.types import DATA_FILES
+from manyhop.engine.documents.types import is_data_file
 from manyhop.engine.reasoning.sameness import same_value
 from manyhop.engine.reasoning.types import DIRECT, AnswerType, Finding, Outcome, Rival, Solved, Step
 from manyhop.engine.tables.step import aggregates
@@ -185,15 +185,23 @@ def _is_rival(finding: Finding, rival: Rival, expects: AnswerType) -> bool:
     )
 
 
-def _read_log(choice: Choice) -> bool:
-    findings = (s.finding for s in choice.steps if s.finding and not s.finding.is_computed)
-    quotes = (quote for finding in findings for quote in finding.supports)
-    return any(quote.is_row and quote.source.lower().endswith(DATA_FILES) for quote in quotes)
+def _used_log(choice: Choice) -> bool:
+    quotes = (quote for s in choice.steps if s.finding for quote in s.finding.supports)
+    return any(is_data_file(quote.source) for quote in quotes)
+
+
+def _is_sample(choice: Choice, outcome: Outcome) -> bool:
+    """It starts from one row of a file, of which the question asks a total."""
+    whole = {s.finding.whole_log for s in lineage(outcome, DIRECT) if s.finding}
+    firsts = [s.finding for s in choice.steps[:-1] if s.finding and not s.step.depends_on]
+    firsts += [] if choice.steps[-1].step.depends_on else [choice.finding]
+    return any(whole & finding.logs_read for finding in firsts)
 
 
 def vote(outcome: Outcome) -> Choice | None:
     """The better supported answer. Branches that agree add to each other's confidence."""
-    planned, direct = _planned(outcome), _direct(outcome)
+    planned = [choice for choice in _planned(outcome) if not _is_sample(choice, outcome)]
+    direct = [choice for choice in _direct(outcome) if not _is_sample(choice, outcome)]
     expects = planned[0].steps[-1].step.expects if planned else "text"
 
     def backed(choice: Choice, others: list[Choice]) -> Choice:
@@ -222,8 +230,9 @@ def vote(outcome: Outcome) -> Choice | None:
     if planned and (sure := planned[0].finding.confidence) >= _SURE:
         direct = [c if c.finding.is_computed else _at_most(c, 0.95 * sure) for c in direct]
     if direct and (total := direct[0].finding).is_computed and total.confidence >= _SURE:
-        # No reading of some of a table's rows can match a query over all of them.
-        planned = [_at_most(c, 0.95 * total.confidence) if _read_log(c) else c for c in planned]
+        # No plan over some of a table's rows can match one query for the whole question.
+        cap = 0.95 * total.confidence
+        planned = [_at_most(c, cap) if _used_log(c) else c for c in planned]
     choices = [backed(c, direct) for c in planned] + [backed(c, planned) for c in direct]
     best = max(choices, key=lambda choice: choice.finding.confidence, default=None)
     if not (best and planned and agree(best, planned[0])) or best.finding.is_computed:
@@ -238,7 +247,7 @@ def moot(outcome: Outcome) -> set[int]:
     """The steps whose remaining work cannot change the answer."""
     for choice in _planned(outcome)[:1]:
         is_settled = all(solved.state == "accepted" for solved in choice.steps)
-        if aggregates(outcome.question) and _read_log(choice):
+        if aggregates(outcome.question) and _used_log(choice):
             break
         # Beside a single look-up it goes on: it may find a missed hop, or compute from a table.
         if is_settled and len(choice.steps) > 1 and choice.finding.confidence >= _CREDIBLE:

@@ -10,7 +10,7 @@ from manyhop.engine.tables.words import is_plain, root
 
 _UNNAMED = 0.6
 _OVER_ROWS = re.compile(
-    r"\b(?:total|altogether|average|avg|mean|median|sum|most|least|\w{3,}est|so far)\b",
+    r"\b(?:total|altogether|average|avg|mean|median|sum|most|least|\w{3,}est|so far|all)\b",
     re.IGNORECASE,
 )
 _RULE = re.compile(
@@ -19,7 +19,10 @@ _RULE = re.compile(
     re.IGNORECASE,
 )
 _PAST = re.compile(r"\b(?:did|was|were|had|spent)\b", re.IGNORECASE)
-_HABIT = re.compile(r"\b(?:do|does|is|needs?|ha(?:ve|s) to)\b|what['’]?s\b", re.IGNORECASE)
+_HABIT = re.compile(
+    r"\b(?:do(?! we have(?! to))|does|is(?! \w+ing| still)|needs?|ha(?:ve|s) to)\b|what['’]?s\b",
+    re.IGNORECASE,
+)
 
 
 class Attempt:
@@ -56,6 +59,8 @@ class Attempt:
         rows = (at for at in self.leftovers if root(reading.words[at].key) in frame.described)
         if any(reading.low(at).endswith("s") for at in rows):
             return True
+        if _OVER_ROWS.search(reading.text) and reading.evidence >= 2 and not self.unknown:
+            return not self.leftovers or self.reading.evidence >= 3
         for span in (span for column, span in reading.spans if frame.is_kind(column)):
             # "The leak" is one event, which a report describes.
             is_slight = query.measure or (len(span) == 1 and span[0] in reading.partial)
@@ -120,10 +125,15 @@ class Attempt:
         doubts += [Doubt(hint.confidence) for hint in reading.hints.values() if hint.column]
         is_inferred = bool(self.leftovers) or any(d.confidence < SETTLED for d in doubts)
         is_evident = reading.frame.is_data and not self.is_for_prose
+        # It names enough of the table to be answered from it, unless a document does better.
+        is_likely = is_evident and max(reading.evidence, len(reading.conditions)) >= 1 + any(
+            doubt.confidence < SETTLED for doubt in self.leftovers.values()
+        )
         if not self.named and is_evident and self.implied:
             doubts.append(Doubt(INFERRED))
         elif not self.named:
-            is_astray = is_inferred or not is_evident or reading.titled - reading.numerals()
+            is_partial = bool(reading.titled - reading.numerals())
+            is_astray = (is_inferred and not is_likely) or not is_evident or is_partial
             is_guess = reading.frame.is_data and is_astray
             doubts.append(
                 Doubt(DOUBTFUL, "the question may not be about this table")
@@ -132,7 +142,7 @@ class Attempt:
             )
         if is_inferred and not is_evident:
             doubts.append(Doubt(_UNNAMED))
-        if self.leftovers and not (is_evident and (self.named or self.implied)):
+        if self.leftovers and not (is_likely or (is_evident and (self.named or self.implied))):
             words = ", ".join(repr(reading.words[at].text) for at in self.leftovers)
             is_told = all(doubt.confidence <= DOUBTFUL for doubt in self.leftovers.values())
             doubts.append(Doubt(DOUBTFUL, "" if is_told else f"no column stands for {words}"))

@@ -9,14 +9,15 @@ from manyhop.engine.services import Services
 from manyhop.engine.tables.attempts import Attempt
 from manyhop.engine.tables.frame import Frame
 from manyhop.engine.tables.hints import find_hints
-from manyhop.engine.tables.loose import respelt
 from manyhop.engine.tables.reading import DOUBTFUL, INFERRED, Hints
+from manyhop.engine.tables.spelling import respelt
 from manyhop.engine.tables.wording import tidied
+from manyhop.engine.tables.words import keys
 
 
 def _attempt(text: str, frame: Frame, hints: Hints) -> Attempt:
     attempt = Attempt(tidied(text, frame), frame, hints)
-    if (mended := respelt(attempt.reading, attempt.unknown)) != attempt.reading.text:
+    if (mended := respelt(attempt.reading, attempt.leftovers)) != attempt.reading.text:
         changed = ", ".join(w for w in attempt.reading.text.split() if w not in mended.split())
         attempt = Attempt(mended, frame, hints)
         attempt.reading.doubt(INFERRED, f"took {changed.rstrip('?.')} to be misspelt")
@@ -31,6 +32,8 @@ def _with_aliases(text: str, names: Sequence[Name], attempt: Attempt) -> str:
         is_unknown = not set(attempt.unknown).isdisjoint(
             range(*reading.covering(name.start, name.end))
         )
+        if not held and name.kind == "abbreviation":  # AHT, for a column of handle times
+            held = {a.text for a in name.aliases if reading.frame.name_keys & set(keys(a.text))}
         if len(held) == 1 and is_unknown and not reading.frame.holds(name.text):
             text = text[: name.start] + held.pop() + text[name.end :]
     return text
@@ -77,6 +80,7 @@ async def best_attempt(
         as_likely = (
             not best.named and not rival.unknown and rival.reading.evidence >= best.reading.evidence
         )
+        as_likely = as_likely and rival.answers
         tied = rival.fit == best.fit and rival.answers
         if (tied or as_likely) and frame.digest != best.reading.frame.digest:
             reason = f"{frame.table.title} ({frame.table.source}) fits the question as well"

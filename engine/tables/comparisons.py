@@ -14,10 +14,10 @@ Test = Literal["<", "<=", ">", ">="]
 _TESTS: dict[Test, str] = {
     ">=": r"at least|> =|no (?:less|fewer) than|(?:a )?minimum of",
     "<=": r"at most|< =|no more than|up to|within|(?:a )?maximum of",
-    ">": r"(?:more|greater|higher|larger|bigger|longer|older|heavier|later) than|over|above|>"
-    r"|exceed(?:s|ed|ing)?|in excess of|beyond|after",
-    "<": r"(?:less|fewer|lower|smaller|shorter|younger|lighter|cheaper|earlier) than|under|below|<"
-    r"|before",
+    ">": r"(?:more|greater|higher|larger|bigger|longer|older|heavier|later|hotter|warmer"
+    r"|dearer|slower) than|over|above|>|exceed(?:s|ed|ing)?|in excess of|beyond|after",
+    "<": r"(?:less|fewer|lower|smaller|shorter|younger|lighter|cheaper|earlier|colder|cooler"
+    r"|quicker|faster) than|under|below|<|before",
 }
 _ANY_TEST = "|".join(_TESTS.values())
 _MULTIPLES = {word: n for word, n in SCALES.items() if word not in ("m", "b")}  # 5 m is metres
@@ -89,6 +89,8 @@ def _add(
     reading.use(column)
     if unit:
         values = tuple(value * unit.per(reading.frame.unit(column)) for value in values)
+    if reading.frame.column_keys[column][-1:] == ("k",) and reading.low(end - 1) == "k":
+        values = tuple(value / 1000 for value in values)
     if reading.low(end) in ("%", "percent"):
         reading.take(end, end + 1)
         if column.unit != "%" and all(abs(float(v)) <= 1 for v in reading.frame.values[column]):
@@ -126,6 +128,7 @@ def link_comparisons(reading: Reading) -> Threshold | None:
         stop = start + len(match[1].split())
         if not _is_time(reading, match[1], stop):
             reading.take(end - 2, end)
+            stop = stop if match[2] else end  # four or more tickets
             found.append(_add(reading, start, stop, ">=" if match[3] else "<=", _number(match[1])))
     return next(filter(None, found), None)
 

@@ -26,6 +26,7 @@ EXTREME = (
     rf"|(?P<high>{_HIGH})|(?P<low>{_LOW}))(?: (?P<top>{_FEW}))?"
     r"(?: (?P<how>common(?:ly)?|frequent(?:ly)?|often|popular|expensive|costly))?"
 )
+_OF_MONEY = frozenset(keys("owe take bring earn"))
 _OF_AGE = ("oldest", "youngest", "newest")
 _OF_SIZE = ("largest", "biggest", "smallest")
 _BEGINNINGS, _SIZES = frozenset(keys(vocabulary.BEGINNINGS)), frozenset(keys(vocabulary.SIZES))
@@ -51,11 +52,14 @@ def _ranked_by(
         if not dates:
             reading.doubt(0, "the table has no dates")
         return Field(named or dates[0]) if dates else None
+    if word in ("most", "fewest") and after and subjects.are_timed(after):
+        return None
     rows = bool(after) and all(at in reading.titled for at in after)
     if word in ("most", "fewest", "least") and rows and not cue.match["how"]:
         sales = reading.words[after[-1]].key == "sale"
         if not sales and not subjects.is_whole_measure(after):
-            return subjects.measure(reading.free())
+            # Whoever handled the most calls did not spend the longest on them.
+            return subjects.measure(reading.free(range(cue.end, len(reading.words))))
         return subjects.implied_measure()
     if often:
         is_by = (at for at in reading.free() if cue.match["how"] != "often" or at > cue.start)
@@ -65,8 +69,15 @@ def _ranked_by(
         if found is None:
             reading.doubt(0, f"no column says what is {word}")
         return found
-    owed = not after and any(each.key == "owe" for each in reading.words)
-    return subjects.implied_measure() if owed else subjects.measure()
+    is_money = (not after or reading.low(cue.end) in ("at", "in")) and any(
+        each.key in _OF_MONEY for each in reading.words[: cue.start]
+    )
+    found = subjects.implied_measure() if is_money else subjects.measure()
+    is_chosen = any(condition.field.column.type != "date" for condition in reading.conditions)
+    has_noun = after or reading.titled or reading.low(cue.end).endswith("s")
+    if not (found or is_chosen or has_noun or word == "top"):
+        reading.doubt(0, f"nothing says what it has the {word} of")
+    return found
 
 
 def _places(reading: Reading, cue: Cue) -> tuple[int, int]:
@@ -89,6 +100,7 @@ def _property(subjects: Subjects, cue: Cue) -> Field | None:
     own = {column for _, column in ranked_by}
     before = reading.free(range(cue.start))
     nouns = [at for at in before if not is_plain(reading.words[at]) or reading.low(at + 1) == "of"]
+    nouns = [at for at in nouns if own.isdisjoint(reading.links[at])]
     asked = reading.column(nouns, lambda c: c not in own and c not in reading.used, titled=False)
     return Field(asked) if asked else None
 
@@ -102,12 +114,14 @@ def _named_after(subjects: Subjects, cue: Cue, after: list[int], often: bool) ->
     if rows:
         priced = cue.match["how"] == "expensive" or cue.match["low"] == "cheapest"
         asks_price = reading.ranked(range(cue.start), subjects.frame.is_measure)
-        return (
-            subjects.row_label() if priced and not asks_price and reading.low(0) != "how" else None
-        )
+        is_figure = asks_price or reading.low(0) == "how" or reading.low(1) in ("did", "does")
+        return subjects.row_label() if priced and not is_figure else None
     if often:
         return subjects.asked_group(after)
-    return None if reading.ranked(after, subjects.frame.is_measure) else subjects.group(after)
+    # "The value of the largest order" asks for a figure, as "the largest value" does.
+    owning = [at - 1 for at in range(cue.start) if reading.low(at) == "of"]
+    is_figure = reading.ranked((*owning, *after), subjects.frame.is_measure)
+    return None if is_figure else subjects.group(after)
 
 
 def _is_logged(subjects: Subjects, group: Field, after: list[int]) -> bool:
@@ -193,6 +207,9 @@ def ranking(subjects: Subjects, cue: Cue, centre: Aggregate | None) -> Query | N
         )
         if single or one_row or frame.is_measure(group.column) or not subjects.adds(measure):
             aggregate = by_row
+        has_rows = not (frame.is_unique(group.column) or frame.is_measure(group.column))
+        if aggregate == by_row and word in ("best", "worst") and has_rows and not single:
+            aggregate = "avg"  # the best rated hotel is not that of the one best rating
     if aggregate == "count" and frame.is_unique(group.column) and not group.part:
         reading.doubt(0, f"every row has its own {group.column.name}, so none has the {word}")
     is_most = word in ("most", "fewest", "least") or counting

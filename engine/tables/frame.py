@@ -1,6 +1,7 @@
 """One table in a private, read-only SQLite database, with an index of its values."""
 
 import calendar
+import math
 import re
 import sqlite3
 import statistics
@@ -13,13 +14,14 @@ from typing import Any, NamedTuple
 from unicodedata import normalize
 
 from manyhop.engine.documents.dates import MONTH_NAME, MONTHS, month_number
-from manyhop.engine.documents.types import DATA_FILES, Column, Table
+from manyhop.engine.documents.types import Column, Table, is_data_file
 from manyhop.engine.errors import TooLarge
 from manyhop.engine.retrieval.protocol import Alias
 from manyhop.engine.tables import vocabulary
+from manyhop.engine.tables.headers import header_keys, may_be_short, spelt_by_title
 from manyhop.engine.tables.query import Lookup, Value, identifier
 from manyhop.engine.tables.units import Unit, unit_of
-from manyhop.engine.tables.words import Keys, keys, name_keys, name_words, root, stem
+from manyhop.engine.tables.words import Keys, is_doer, keys, name_words, root, stem
 
 _READABLE_ROWS = 25
 _MAX_CATEGORIES = 60
@@ -33,7 +35,7 @@ _ID_KEYS = {"id", "no", "number", "num", "ref", "code", "key", "号"}
 
 def is_data(source: str, rows: int) -> bool:
     """Whether a table is for computing over, unlike a short one that illustrates a text."""
-    return rows > _READABLE_ROWS or source.lower().endswith(DATA_FILES)
+    return rows > _READABLE_ROWS or is_data_file(source)
 
 
 class Cell(NamedTuple):
@@ -87,6 +89,14 @@ def _with_labels(table: Table) -> Table:
     return table.model_copy(update={"columns": columns, "rows": rows})
 
 
+def _is_serial(column: Column, cells: list[Value | None]) -> bool:
+    """A long run of rising whole numbers with few gaps is the rows' numbering."""
+    numbers = [cell for cell in cells if isinstance(cell, int)]
+    if column.unit or len(numbers) != len(cells) or len(numbers) <= _READABLE_ROWS:
+        return False
+    return all(0 < later - earlier < 10 for earlier, later in pairwise(numbers))
+
+
 class Frame:
     """The database holds this table alone, so no query can reach another, a file or the network."""
 
@@ -106,9 +116,21 @@ class Frame:
         nouns = list(takewhile(lambda word: word.isalpha() and word[:3] not in MONTHS, nouns))
         self.qualifiers = {stem(word) for word in nouns[:-1] if word[-1] != "s" and self.is_data}
         """Of `van sessions`, the rows are sessions and not vans."""
-        self.column_keys = {column: name_keys(column.name) for column in table.columns}
-        self.keys = {*self.title_keys, *(key for name in self.column_keys.values() for key in name)}
+        headers = [word for column in table.columns for word in name_words(column.name)]
+        self.long_words = spelt_by_title(headers, title)
+        self.column_keys = {c: header_keys(c, self.long_words) for c in table.columns}
+        self.name_words = {*title, *headers}
+        self.name_keys = self.title_keys.union(*self.column_keys.values())
+        """The words of the title and the headers."""
+        self.keys = set(self.name_keys)
         """Every word of the table."""
+        self.short_words = {w for w in headers if may_be_short(w) and stem(w) in self.name_keys}
+        """The words of headers that may be abbreviations."""
+        self._serials = {
+            column
+            for at, column in enumerate(table.columns[:1])
+            if _is_serial(column, [row[at] for row in table.rows])
+        }
         self._units = {
             c: unit_of(name_words(f"{c.name} {c.unit}")) if c.type != "text" else None
             for c in table.columns
@@ -123,6 +145,8 @@ class Frame:
         """For a code: what it stands for."""
         self.attributes: dict[Keys, list[Cell]] = defaultdict(list)
         """The values of which a register says this: the vans of one depot."""
+        self.glosses: dict[Keys, str] = {}
+        """The words of headers, by what they stand for."""
         self.lookups: list[tuple[Column, Lookup]] = []
         self.registers: dict[str, Table] = {}
         self.nouns: dict[Column, set[str]] = defaultdict(set)
@@ -232,6 +256,14 @@ class Frame:
         is_coded = [v for v in self.values[column] if (column, v) in self.names]
         return is_named or any(self.meaning(column, value).islower() for value in is_coded)
 
+    def is_people(self, column: Column) -> bool:
+        """Whether it says who did something: `Fitter`, `Agent Name`, `Issued By`."""
+        words = [word for word in name_words(column.name) if word not in vocabulary.NAMING]
+        if column.type != "text" or not words or self.true_values(column):
+            return column.type == "text" and self.column_keys[column] == ("name",)
+        is_agent = words[-1] == "by" or words[0] == "assigned" or is_doer(words[-1])
+        return is_agent and not any(str(value).islower() for value in self.values[column][:1])
+
     def is_coded(self, column: Column) -> bool:
         """Whether it has codes that no document was found to explain."""
         return any(self.meaning(column, value).isupper() for value in self.values[column])
@@ -239,8 +271,15 @@ class Frame:
     def is_unique(self, column: Column) -> bool:
         return len(self.values[column]) == self.row_count
 
+    def is_key(self, column: Column) -> bool:
+        """Whether rows with one value have one date, as the lines of an order do."""
+        dates = [identifier(other.name) for other in self.columns if other.type == "date"]
+        pairs = ", ".join((identifier(column.name), *dates[:1]))
+        sql = f"SELECT COUNT(*) FROM (SELECT DISTINCT {pairs} FROM {identifier(self.name)})"
+        return bool(self.run(sql, math.inf, 1)[0][0] <= len(self.values[column]) + 1)
+
     def is_id(self, column: Column) -> bool:
-        return not _ID_KEYS.isdisjoint(self.column_keys[column][-1:])
+        return column in self._serials or not _ID_KEYS.isdisjoint(self.column_keys[column][-1:])
 
     def is_year(self, column: Column) -> bool:
         values = self.values[column]

@@ -15,13 +15,22 @@ from manyhop.engine.services import Services
 from manyhop.engine.tables import vocabulary
 from manyhop.engine.tables.frame import Cell, Frame
 from manyhop.engine.tables.query import Lookup
-from manyhop.engine.tables.words import EXCEPTIONS, Sentence, is_plain, keys, name_keys, root
+from manyhop.engine.tables.words import (
+    EXCEPTIONS,
+    Sentence,
+    is_function,
+    is_plain,
+    keys,
+    name_keys,
+    root,
+)
 
 _PASSAGES = 30
 _MAX_COLUMNS, _MAX_REGISTERS, _MAX_REGISTER_ROWS = 8, 8, 500
 _CODE = re.compile(r"[A-Z\d][A-Z\d&/-]*")
 _NAME_HEADER = re.compile(r"name|meaning|description|stands for|definition", re.IGNORECASE)
 _DEFINES = r"(?:[:=(–—-]|(?:is|are|means|for|stands for|denotes|indicates|marks)\b)"
+_GLOSS = re.compile(r"^[-*\s`]*(\w{2,})[*`]* ?[:=–—-][*\s]+(.+)", re.MULTILINE)
 _DESCRIBES = re.compile(
     r"\b(?:lists?|covers?|contains?|records?|holds?|includes?|shows?|tracks?|has|have|is|are)\b"
 )
@@ -85,11 +94,33 @@ def _name(frame: Frame, cell: Cell) -> None:
 
 def _learn_meanings(frame: Frame, column: Column, passage: Passage) -> None:
     values = [str(value) for value in frame.values[column] if not str(value).isdigit()]
+    if frame.is_people(column):  # What a list says of a person is no other name for them.
+        values = list(filter(_CODE.fullmatch, values))
     found = dict(_meanings(passage.text, values)) if values else {}
     # A sentence about one of the values is a remark, not a key to them.
     if len(found) >= max(2, len(values) / 2):
         for value, meaning in found.items():
             _name(frame, Cell(column, value, meaning, passage.id))
+    for value, meaning in found.items():
+        # "DNA: did not attend, a no-show"
+        if other := re.search(rf"{re.escape(meaning)}, (?:an?|or) ([\w -]+)[.\n]", passage.text):
+            frame.add_spelling(Cell(column, value, other[1], passage.id))
+
+
+def _learn_headers(frame: Frame, passages: Sequence[Passage]) -> None:
+    """`SCC: somatic cell count` explains a header. A word that prose has is no abbreviation."""
+    names = [column.name for column in frame.columns if not frame.is_id(column)]
+    terms = {*names, *(word for name in names for word in re.findall(r"[A-Za-z]{2,}", name))}
+    terms |= {term.upper() for term in terms}
+    for passage in passages:
+        frame.short_words.difference_update(re.findall(r"\b[a-z]+\b", passage.text))
+        entries = [(passage.cells[0][1], passage.cells[1][1])] if passage.cells[1:] else []
+        entries += _GLOSS.findall(passage.text)
+        for term, meaning in entries:
+            words = Sentence(re.split(r"[,.;(]| (?:in|as|for|at|of|per) ", meaning)[0]).words
+            said = tuple(word.key for word in words if not is_function(word))
+            if term in terms and (term.isupper() or "_" in term) and 0 < len(said) <= 4:
+                frame.glosses.setdefault(said, term.replace("_", " ").lower())
 
 
 def _key_position(frame: Frame, column: Column, table: Table) -> int | None:
@@ -165,16 +196,17 @@ async def _registers(
 
 
 async def learn_glossary(frame: Frame, catalog: Catalog, scope: Scope, services: Services) -> None:
-    """One search for the table's name, and one for the values of each column of categories."""
+    """A search for the table's name, one for its headers, and one for each column of categories."""
     columns = frame.categories[:_MAX_COLUMNS]
     queries = [
         " ".join((column.name.replace("_", " "), *map(str, frame.values[column][:8])))[:200]
         for column in columns
     ]
     title = " ".join(re.findall(r"[^\W\d_]{3,}", frame.table.title)[:6])
+    headers = " ".join(column.name for column in frame.columns)
     searches = (
         services.retriever.search(q, scope, _PASSAGES)
-        for q in (*queries, f"{title} log export covers one row")
+        for q in (*queries, f"{title} log export covers one row", headers[:200])
     )
     found = [
         [c.passage for c in result.candidates if c.passage.document_id != frame.table.document_id]
@@ -183,6 +215,7 @@ async def learn_glossary(frame: Frame, catalog: Catalog, scope: Scope, services:
     prose = {passage.id: passage for some in found for passage in some if not passage.cells}
     for passage in prose.values():
         _learn_rows(frame, passage)
+    _learn_headers(frame, [p for p in found[-1] if not p.is_data_row] + list(prose.values()))
     for column, passages in zip(columns, found, strict=False):
         naming = [alias.passage_id for (own, _), alias in frame.names.items() if own == column]
         passages = [*await services.retriever.passages(naming[:2], scope), *passages]

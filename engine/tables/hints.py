@@ -11,9 +11,9 @@ from manyhop.engine.language import knows
 from manyhop.engine.services import Services
 from manyhop.engine.tables import vocabulary
 from manyhop.engine.tables.frame import Cell, Frame
-from manyhop.engine.tables.leftovers import is_counted, is_name
+from manyhop.engine.tables.leftovers import is_counted, is_name, is_verb
 from manyhop.engine.tables.paraphrases import is_general, measured, paraphrased, phrase_around
-from manyhop.engine.tables.reading import SETTLED, Doubt, Hint, Hints, Reading
+from manyhop.engine.tables.reading import INFERRED, SETTLED, Doubt, Hint, Hints, Reading
 from manyhop.engine.tables.units import UNITS, spelt_out
 from manyhop.engine.tables.words import Keys, Sentence, Word, keys, name_keys, synonyms
 
@@ -124,7 +124,12 @@ async def _ranked(word: Word, reading: Reading, services: Services) -> Hint | No
 
 
 async def _hints(
-    at: int, reading: Reading, by_model: bool, scope: Scope, services: Services
+    at: int,
+    reading: Reading,
+    by_model: bool,
+    is_placed_verb: bool,
+    scope: Scope,
+    services: Services,
 ) -> dict[Keys, Hint]:
     word, frame = reading.words[at], reading.frame
     found = await services.retriever.search(spelt_out(word.text), scope, _PASSAGES)
@@ -136,18 +141,27 @@ async def _hints(
         hint = None if reading.is_vague(at) else _registered(word, frame, frame.categories)
         if hint and (hint.lookup or synonyms(word.key)):
             return {(word.key,): hint}
-    if at not in reading.unknown_heads and (hint := _defined(word, passages, frame)):
+    if not (at in reading.unknown_heads or is_placed_verb) and (
+        hint := _defined(word, passages, frame)
+    ):
         return {(word.key,): hint}
     if hint := _measuring(word, passages, frame):
         return {(word.key,): hint}
     if not by_model or not knows(services.settings.models.entailment.languages, word.text):
         return {}
-    phrases = [phrase_around(reading, at), [at]]
-    for phrase in phrases[: 1 + (phrases[0] != [at] and reading.partial.isdisjoint(phrases[0]))]:
+    # What was shipped did not therefore go by ship.
+    phrases = [phrase_around(reading, at), [at]] if not is_placed_verb else []
+    for phrase in phrases[
+        : 1 + any(p != [at] and reading.partial.isdisjoint(p) for p in phrases[:1])
+    ]:
         if hint := await paraphrased(phrase, reading, services):
             return {tuple(reading.words[n].key for n in phrase): hint}
     is_amount = at in reading.unknown_heads or reading.low(at - 1) in _AMOUNT_OF
-    if is_amount and (hint := await measured(word, reading, services)):
+    if (
+        is_amount
+        and not word.low.endswith("s")
+        and (hint := await measured(word, reading, services))
+    ):
         return {(word.key,): hint}
     using = {passage.document_id for passage in passages if word.key in keys(passage.in_context)}
     general = await is_general(word, frame, services)
@@ -176,8 +190,10 @@ async def find_hints(
         and (is_name(reading, at) or reading.low(at) in vocabulary.STRUCTURE_WORDS)
         for at, doubt in leftovers.items()
     )
+    verbs = {at for at in unknown if leftovers[at].confidence >= INFERRED and is_verb(reading, at)}
+    verbs -= {at for at in verbs if reading.low(at).endswith("ing")}  # stopped for icing
     found = await asyncio.gather(
-        *(_hints(at, reading, by_model, scope, services) for at in unknown)
+        *(_hints(at, reading, by_model, at in verbs, scope, services) for at in unknown)
     )
     hints = {phrase: hint for some in found for phrase, hint in some.items()}
     return dict(sorted(hints.items(), key=lambda pair: -len(pair[0])))

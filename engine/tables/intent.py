@@ -3,14 +3,16 @@
 from dataclasses import replace
 from typing import Literal
 
-from manyhop.engine.tables import comparisons, loose, periods, values
+from manyhop.engine.tables import comparisons, flags, loose, periods, values
 from manyhop.engine.tables.extremes import EXTREME, ranking
 from manyhop.engine.tables.frame import Frame
 from manyhop.engine.tables.query import Aggregate, Field, Query
-from manyhop.engine.tables.reading import DOUBTFUL, Hints, Reading
+from manyhop.engine.tables.reading import DOUBTFUL, INFERRED, Hints, Reading
 from manyhop.engine.tables.subjects import Subjects
-from manyhop.engine.tables.words import Cue, is_plain
+from manyhop.engine.tables.units import UNITS
+from manyhop.engine.tables.words import Cue, is_function, is_plain
 
+_IN_UNITS = rf"(?<=\S )(?:in |by |_ )(?:units|pieces|items|quantity|{'|'.join(UNITS)})$"
 _VERB = r"is|are|was|were|has|have|had|came|come|comes|went|go|goes|did|does|do|that|which"
 
 
@@ -46,7 +48,15 @@ def _listing(subjects: Subjects, group: Field | None) -> Query | None:
     if group:
         return Query("count", group=group)
     named = reading.column(reading.free(), lambda c: c not in reading.used, titled=False)
-    return Query("list", Field(named)) if named else None
+    if named:
+        return Query("list", Field(named))
+    # "Orders still open at the yard?"
+    is_terse = not any(reading.find("what|whats|which|who|where|when|why|how|^(?:is|are|do|did)"))
+    of_rows = any(reading.low(at).endswith("s") for at in reading.titled - reading.filed)
+    if is_terse and of_rows and reading.conditions and not reading.unexplained():
+        reading.doubt(INFERRED)
+        return Query("count")
+    return None
 
 
 def _sums(subjects: Subjects, run: list[int]) -> Field | None:
@@ -61,19 +71,45 @@ def _sums(subjects: Subjects, run: list[int]) -> Field | None:
         return None
     if run[-1] in reading.titled and reading.low(run[-1]).endswith("s"):
         return None
-    return subjects.measure(run)
+    if subjects.are_timed(run):
+        return None
+    # So many sales or returns are rows, although columns give their price or their size.
+    nouns = [at for at in run if subjects.is_countable(at)]
+    return subjects.measure(nouns) if nouns else None
+
+
+def _counted_noun(subjects: Subjects, cue: Cue) -> list[int]:
+    """None, if a value has been taken from its place: how many `potholes` were reported."""
+    reading = subjects.reading
+    rest = reading.free(range(cue.end, len(reading.words)))
+    if (
+        cue.start
+        and all(is_function(reading.words[at]) for at in rest)
+        and cue.end not in reading.taken
+    ):
+        return subjects.head(0)  # "bugs that took a day to fix, count"
+    at = cue.end
+    while at in reading.taken and not reading.low(at).endswith("s"):
+        at += 1
+    follows = reading.phrase(at + 1, 1)[:1]
+    is_noun = at in reading.taken and not any(reading.low(n).endswith("s") for n in follows)
+    return [] if is_noun and reading.low(at) != "s" else subjects.head(cue.end)
 
 
 def _count(subjects: Subjects, cue: Cue, centre: Aggregate | None) -> Query | None:
     reading = subjects.reading
     distinct = reading.cue(r"different|distinct|unique")
     group = subjects.per()
-    run = subjects.head(cue.end) or reading.before(cue.start)[::-1]
+    run = _counted_noun(subjects, cue)
     if cue.match[0] == "headcount" and (measure := subjects.measure([cue.start])):
+        return _total(subjects, measure, centre, group)
+    unit = None if distinct else next(reading.find(_IN_UNITS), None)
+    is_compared = unit and not reading.used.isdisjoint(reading.links[unit.end - 1])
+    if unit and not is_compared and (measure := subjects.measure([unit.end - 1])):  # in units
         return _total(subjects, measure, centre, group)
     if cue.match[0].endswith(("times", "occasions", "often")):
         run = []
-    elif not distinct and (measure := _sums(subjects, run or reading.free())):
+    elif not distinct and (measure := _sums(subjects, run)):
         return _total(subjects, measure, centre, group)
     elif (counted := subjects.group(subjects.counted(run))) and counted != subjects.row_label():
         if not distinct and not centre and subjects.is_rows(subjects.counted(run), counted):
@@ -193,7 +229,7 @@ def interpret(text: str, frame: Frame, hints: Hints) -> tuple[Reading, Query | N
     reading.threshold = comparisons.link_comparisons(reading)
     periods.link_periods(reading)
     comparisons.link_equalities(reading)
-    values.link_flags(reading)
+    flags.link_flags(reading)
     loose.link_loose_values(reading)
     values.combine(reading)
     subjects = Subjects(reading)

@@ -10,11 +10,12 @@ import re
 from manyhop.engine.tables import vocabulary
 from manyhop.engine.tables.query import Query
 from manyhop.engine.tables.reading import DOUBTFUL, INFERRED, SETTLED, Doubt, Reading
+from manyhop.engine.tables.units import UNITS
 from manyhop.engine.tables.words import EXCEPTIONS, is_function, is_plain, keys, root, synonyms
 
 _BEING = {"is", "are", "was", "were", "been", "be", "being", "still", "get", "got"}
 _AUXILIARIES = {"did", "do", "does", "has", "have", "had"}
-_PRONOUNS = {"we", "they", "i", "you", "who", "that", "ve"}
+_PRONOUNS = {"we", "they", "i", "you", "who", "that", "ve", "he", "she"}
 _PARTICLES = {"up", "out", "down", "off", "back", "in", "away"}
 _ARTICLES = {"a", "an", "the", "our", "all", "s"}
 _QUANTIFIERS = {"most", "fewest", "least", "many", "much", "per", "each", "single", "average"}
@@ -59,6 +60,10 @@ def _is_participle(reading: Reading, at: int) -> bool:
     return reading.low(at).endswith(("ed", "ing")) or reading.low(at) in vocabulary.PARTICIPLES
 
 
+def _is_done(reading: Reading, at: int) -> bool:
+    return reading.low(at - 1) in _AUXILIARIES | _PRONOUNS or at - 1 in reading.taken
+
+
 def _is_active(reading: Reading, at: int) -> bool:
     """A verb after its subject: `we agreed`, `did the Heron burn`, `which van drew the most`."""
     before, after = reading.low(at - 1), at + 1
@@ -70,6 +75,8 @@ def _is_active(reading: Reading, at: int) -> bool:
         return True
     has_subject = at - 1 in reading.taken | reading.titled and before not in _QUANTIFIERS
     is_asked = not _AUXILIARIES.isdisjoint(map(reading.low, range(at - 1)))
+    is_asked = is_asked or before in ("has", "have")
+    has_subject = has_subject or (before in ("has", "have") and at - 2 in reading.taken)
     is_bare = not reading.low(at).endswith("s") or reading.low(at).endswith("ss")
     has_object = any(at + 1 in span for _, span in reading.spans)
     is_past = _is_participle(reading, at) and (
@@ -113,6 +120,10 @@ def is_kindred(reading: Reading, at: int) -> bool:
 def _mention(reading: Reading, at: int, query: Query) -> float:
     """A column is named but not used. That selects nothing if all its cells are filled."""
     frame = reading.frame
+    if at + 1 in reading.naming and not is_verb(reading, at):
+        is_measure = any(frame.is_measure(c) and w == 1 for c, w in reading.links[at].items())
+        if is_measure and reading.qualifiers(reading.naming[at + 1]):
+            return 0  # there are labour hours, but only a cost of parts
     for column in reading.links[at]:
         is_full = column not in frame.has_blanks and 0 not in frame.values[column]
         # The average customer's spend is not the average order's.
@@ -134,6 +145,8 @@ def _noun(reading: Reading, at: int, query: Query) -> float:
     counts_it = at in reading.unknown_heads and query.aggregate == "count"
     if not word.low.endswith("s") and any(at + 1 in span for _, span in reading.spans):
         return 0  # it narrows the value that follows: serious injuries
+    if counts_it and word.low in UNITS:
+        return 0  # miles are no rows
     tallies = [c for c in frame.columns if frame.is_tally(c) and c not in reading.used]
     rows = {*reading.titled, *filter(reading.is_vague, reading.free())} - reading.filed
     rows_apart = any(reading.low(n).endswith("s") for n in rows)
@@ -154,9 +167,22 @@ def _noun(reading: Reading, at: int, query: Query) -> float:
     return INFERRED if is_closed or is_common else DOUBTFUL * (at in reading.unknown_heads)
 
 
+def _names_what_is_measured(reading: Reading, at: int, query: Query) -> bool:
+    """`The average rating` is not the average of whatever a table without ratings has."""
+    if query.measure is None or query.measure.column in reading.naming.values():
+        return False
+    if reading.low(at) in UNITS and not reading.links[at]:
+        return True
+    is_led = bool({"average", "avg", "total"} & {reading.low(at - 1), reading.low(at - 2)})
+    is_quantity = synonyms(reading.words[at].key) or reading.low(at) in vocabulary.NOT_ADDITIVE
+    return bool(is_led and is_quantity and not reading.links[at] and not reading.is_vague(at))
+
+
 def _confidence(reading: Reading, at: int, query: Query) -> float:
     frame, word = reading.frame, reading.words[at]
     lead = _lead(reading, at)
+    if word.key in EXCEPTIONS and reading.low(at + 1) == "after" and not is_kindred(reading, at):
+        return 0  # reopened after being closed
     if word.low == "after" and _takes_cause(reading, at - 1):
         return SETTLED
     if word.low in vocabulary.STRUCTURE_WORDS or not word.text.isascii():
@@ -167,6 +193,8 @@ def _confidence(reading: Reading, at: int, query: Query) -> float:
         return SETTLED
     if is_name(reading, at) or is_function(word):
         return DOUBTFUL * bool(reading.links[at] or at in reading.unknown_heads)
+    if _names_what_is_measured(reading, at, query):
+        return 0
     if at in reading.filed or _takes_cause(reading, at):
         return SETTLED
     is_predicate = lead in _BEING or lead in ("by", "to", "about", "with", "for")
@@ -174,25 +202,38 @@ def _confidence(reading: Reading, at: int, query: Query) -> float:
         return INFERRED if word.low.endswith("s") or lead in _TOWARDS_CAUSE else SETTLED
     if reading.links[at]:
         return _mention(reading, at, query)
-    if word.key in EXCEPTIONS or re.fullmatch(r"(?:un|mis|over|non)\w{3,}[^s]", word.low):
+    is_written = word.key == "write" and reading.low(at + 1) != "off" and _is_done(reading, at)
+    if (word.key in EXCEPTIONS and not is_written) or re.fullmatch(
+        r"(?:un|mis|over|non)\w{3,}[^s]", word.low
+    ):
         return 0
     holding = frame.phrases_with.get(root(word.key), ())
     columns = {cell.column for phrase in holding for cell in frame.phrases.get(phrase, ())}
     is_trade = bool(columns & reading.used) and not any(map(frame.is_kind, columns))
     if (frame.is_noun(word.key) or is_trade) and at not in reading.unknown_heads:
         return INFERRED  # it says what a column holds: pools, haulage
+    is_valued = at + 1 in reading.naming or any(at + 1 == span[0] for _, span in reading.spans)
+    is_adjective = reading.low(at).endswith("ed") and lead in ("on", "of", "for", "many", "average")
+    if is_valued and is_adjective:
+        return 0  # furnished flats, the insured value
     if at + 1 in reading.naming and word.key in reading.common and not _is_participle(reading, at):
-        return INFERRED * (not is_predicate)  # technician minutes
+        # Technician minutes are minutes, but the labour cost is not the parts cost.
+        is_other = frame.is_measure(named := reading.naming[at + 1]) and reading.qualifiers(named)
+        return INFERRED * (not is_predicate and not is_other)
+    is_any = reading.low(at - 1) in ("a", "an") and reading.low(at + 1) in ("was", "had", "has")
+    is_row = lead == "per" and query.aggregate == "avg" and word.low not in (*UNITS, "head")
+    if (is_any or is_row) and "person" not in synonyms(word.key):
+        return INFERRED  # how often a patient was kept waiting; the average per fill-up
     if _is_active(reading, at) and at not in reading.unknown_heads:
         return INFERRED
     if root(word.key) in frame.left_out and not reading.is_vague(at):
         return 0
-    if (
-        at - 1 in reading.naming
-        and query.measure
-        and reading.naming[at - 1] == query.measure.column
-    ):
-        return INFERRED  # coal consumption
+    is_last = at + 1 not in reading.naming
+    is_after = is_last and query.measure and reading.naming.get(at - 1) == query.measure.column
+    if is_after and reading.low(at - 1) != "to":
+        return INFERRED * (word.low in vocabulary.USES or is_verb(reading, at))
+    if lead == "across" and reading.low(at - 1) in _ARTICLES:
+        return INFERRED  # across the farm
     if _is_noun(reading, at) or (
         reading.is_vague(at) and not is_predicate and at + 1 not in reading.titled
     ):

@@ -11,6 +11,7 @@ from manyhop.engine.retrieval.protocol import Catalog, TableSchema
 from manyhop.engine.services import Services
 from manyhop.engine.tables.frame import Cell, Frame, is_data
 from manyhop.engine.tables.glossary import learn_glossary
+from manyhop.engine.tables.places import place_names
 from manyhop.engine.tables.words import Sentence, is_plain, name_keys, synonyms
 
 _MAX_ALIASED_VALUES = 300
@@ -69,6 +70,8 @@ async def load(schema: TableSchema, catalog: Catalog, scope: Scope, services: Se
             _frames.move_to_end(key)
             return _frames[key]
     frame = await asyncio.to_thread(Frame, await services.retriever.table(schema.id, scope))
+    for cell in place_names(frame):
+        frame.add_spelling(cell)
     await _learn_aliases(frame, scope, services)
     if frame.is_data:
         await learn_glossary(frame, catalog, scope, services)

@@ -4,15 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 
-from rapidfuzz import fuzz, process
-
-from manyhop.engine.documents.dates import MONTHS
 from manyhop.engine.tables import vocabulary
 from manyhop.engine.tables.frame import Cell, Frame
 from manyhop.engine.tables.query import Condition, Field
 from manyhop.engine.tables.reading import DOUBTFUL, INFERRED, SETTLED, Reading
 from manyhop.engine.tables.values import add_value, is_novel
-from manyhop.engine.tables.words import LIGHT, Keys, is_function, root, same_values, stem
+from manyhop.engine.tables.words import LIGHT, Keys, is_function, root, same_values, stem, synonyms
 
 _REACH = 3
 """How far apart the words of one value may stand."""
@@ -78,6 +75,7 @@ def _link_part(
 def _is_object(reading: Reading, at: int) -> bool:
     """A word that is usually idle counts after a preposition: refused for labels."""
     is_led = reading.low(at - 1) in ("for", "about", "into", "to")
+    is_led = is_led or (reading.low(at) == "lost" and at not in reading.titled)
     return is_led and reading.words[at].key in LIGHT and 1.0 not in reading.links[at].values()
 
 
@@ -96,7 +94,15 @@ def _is_telling(reading: Reading, at: int, words: list[int], phrase: Keys, cell:
         # "Kite for haulage" does not add Brindlow Haulage.
         is_further = cell.column in reading.used and reading.low(at - 1) not in ("or", "and")
         is_remark = phrase not in reading.frame.phrases and share < 0.5 and phrase[-1] != word.key
-        if is_further or is_remark or reading.frame.is_noun(word.key):
+        # One word of a long description is not its name: a home equity line of credit.
+        is_described = cell.passage_id and share < 0.34 and phrase[-1] != word.key
+        is_party = word.low in vocabulary.PARTIES or "person" in synonyms(word.key)
+        is_described = is_described and (is_party or not reading.frame.is_kind(cell.column))
+        # Students are not the Student Union.
+        is_name = cell.spelling.istitle() and not reading.frame.is_kind(cell.column)
+        is_plural = word.low.endswith("s") and word.low not in cell.spelling.lower()
+        is_described = is_described or (is_name and is_plural and phrase[-1] != word.key)
+        if is_further or is_remark or is_described or reading.frame.is_noun(word.key):
             return False
     is_slight = (
         len(word.key) < 3 + (share == 1)
@@ -164,17 +170,3 @@ def link_loose_values(reading: Reading) -> None:
             add_value(reading, cells, [at])
             reading.conditions[-1] = replace(reading.conditions[-1], negated=True)
             reading.doubt(INFERRED)
-
-
-def respelt(reading: Reading, among: Sequence[int]) -> str:
-    """The question with each of these words replaced by the table's nearly identical one."""
-    frame, text = reading.frame, reading.text
-    for at in sorted(among, reverse=True):
-        word = reading.words[at]
-        if len(word.key) < 5 or not word.key.isalpha() or frame.knows(word.key):
-            continue
-        near = [key for key in frame.keys if key[0] == word.key[0] and key[:3] not in MONTHS]
-        found = process.extract(word.key, near, scorer=fuzz.ratio, score_cutoff=82, limit=2)
-        if len(found) == 1 or (found and found[0][1] > found[1][1]):
-            text = text[: word.start] + found[0][0] + text[word.end :]
-    return text

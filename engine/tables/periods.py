@@ -101,6 +101,9 @@ def _periods(reading: Reading) -> Iterator[_Period]:
     for pattern in _PATTERNS:
         for start, end, match in list(reading.find(pattern)):
             modal = match[0] == "may" and reading.low(end) in ("i", "we", "be", "have")
+            is_header = 1.0 in reading.links[start].values() and end == start + 1  # APR
+            if is_header and reading.low(start - 1) not in ("in", "during", "since"):
+                modal = modal or any(map(reading.frame.is_measure, reading.links[start]))
             if not modal and (period := _period(start, end, match.groupdict())):
                 reading.take(start, end)
                 yield period
@@ -113,9 +116,14 @@ def _date_column(reading: Reading, near: int) -> Column | None:
         return column.type == "date" or frame.is_year(column)
 
     columns = sorted(filter(dated, frame.columns), key=lambda column: column.type != "date")
-    named = reading.column(reading.before(near), dated) or reading.column(
-        reading.free(), dated, titled=False
-    )
+
+    def may_name(at: int) -> bool:
+        exact = [column for column, weight in reading.links[at].items() if weight == 1]
+        return reading.low(at) != "days" and (not exact or any(map(dated, exact)))
+
+    others = set(filter(may_name, reading.free()))
+    named = reading.column(others.intersection(reading.before(near)), dated)
+    named = named or reading.column(sorted(others), dated, titled=False)
     if named is None and sum(column.type == "date" for column in columns) > 1:
         reading.doubt(INFERRED, f"dates were taken from the column {columns[0].name}")
     return named or next(iter(columns), None)

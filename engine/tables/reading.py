@@ -7,14 +7,19 @@ from manyhop.engine.documents.dates import MONTHS
 from manyhop.engine.documents.types import Column
 from manyhop.engine.tables import vocabulary
 from manyhop.engine.tables.frame import Cell, Frame
+from manyhop.engine.tables.headers import abbreviates
 from manyhop.engine.tables.query import Condition, Lookup
 from manyhop.engine.tables.units import UNITS
 from manyhop.engine.tables.words import (
     LIGHT,
+    ROWS,
     Keys,
     Sentence,
+    is_doer,
     is_function,
     is_plain,
+    keys,
+    name_words,
     root,
     stem,
     synonyms,
@@ -28,13 +33,16 @@ SETTLED = 0.8
 _EXACT, _SYNONYM = 1.0, 0.5
 _NAMING = frozenset(map(stem, vocabulary.NAMING))
 _STATES = frozenset(map(stem, vocabulary.STATES))
-_ROWS = frozenset(map(stem, vocabulary.ROWS))
+_UNMARKED = frozenset(keys("weight volume quantity amount value total name"))
+_MONEY = frozenset(keys(f"{vocabulary.MONEY} net"))
+_PARTIES = frozenset(map(stem, vocabulary.PARTIES))
 _TOWARDS_FILE = ("in", "on", "to", "by", "per", "from", "across", "at", "over")
 _FILE = (
     rf"(?:{'|'.join(f'(?<={word} )' for word in _TOWARDS_FILE)}|^)(?:the |our )?"
     rf"(?:(?!(?:in|on|the|we|of|to) )\S+ ){{0,4}}?(?:{'|'.join(vocabulary.FILES)})"
 )
 _BEING = {"is", "are", "was", "were", "been", "still", "we"}
+_ASKING_FOR = ("which", "what", "top", "busiest", "per", "each", "by")
 _ASKING = {"who", "whom", "whose", "where", "$", "£", "€", "¥"}
 
 
@@ -75,6 +83,7 @@ class Reading(Sentence):
         self.conditions: list[Condition] = []
         self.threshold: Threshold | None = None
         self.doubts: list[Doubt] = []
+        self._read_abbreviations()
         self.cells: list[Cell] = []
         """The values that the question names."""
         self.spans: list[tuple[Column, list[int]]] = []
@@ -96,6 +105,18 @@ class Reading(Sentence):
         """The words that name the table or its rows."""
         self.filed = self._file_words()
         """The words that name the file: in the `pager export`."""
+
+    def _read_abbreviations(self) -> None:
+        """A word that the table has only in short is matched by that."""
+        shorts = self.frame.short_words - {word.low for word in self.words}
+        for at, word in enumerate(self.words):
+            if whole := self.frame.long_words.get(word.key):
+                self.words[at] = word._replace(key=whole)
+                continue
+            found = [short for short in shorts if abbreviates(short, word.low)]
+            if len(found) == 1 and not (is_plain(word) or self.frame.knows(word.key)):
+                self.words[at] = word._replace(key=stem(found[0]))
+                self.doubt(INFERRED, f"took {found[0]!r} in a header to mean {word.text!r}")
 
     def _file_words(self) -> set[int]:
         for cue in self.find(_FILE) if self.frame.is_data else ():
@@ -122,8 +143,8 @@ class Reading(Sentence):
 
     def is_vague(self, at: int) -> bool:
         """Whether it is a noun for the rows of any table."""
-        key = self.words[at].key
-        return (key in _ROWS or key.endswith("load")) and not self.low(at).endswith("ed")
+        key = stem(self.low(at))
+        return (key in ROWS or key.endswith("load")) and not self.low(at).endswith("ed")
 
     def _links(self, at: int) -> dict[Column, float]:
         word = self.words[at]
@@ -138,8 +159,19 @@ class Reading(Sentence):
             named = [
                 c for c in own if word.key in own[c] and word.low in ("due", "from", "to", "%")
             ]
+            if alone := [c for c in own if own[c][:1] == (word.key,) and word.low == "overall"]:
+                return dict.fromkeys(alone, _EXACT)
             return {c: _SYNONYM for c in named if word.low != "due" or self.low(at + 1) != "to"}
-        links = {column: _EXACT for column in own if word.key in own[column]}
+        # `Qty Returned` is not the returns.
+        links = {
+            column: _SYNONYM
+            if word.low[:-1] + "ed" in name_words(column.name)
+            and word.low[-1] == "s"
+            and self.frame.is_measure(column)
+            else _EXACT
+            for column in own
+            if word.key in own[column]
+        }
         for column, name in own.items():
             held, asked = self.frame.unit(column), UNITS.get(word.low)
             unit = (
@@ -154,7 +186,22 @@ class Reading(Sentence):
                 # "Total" and "value" mean money only as a column's name.
                 weight = _SYNONYM / (2 if word.low in ("total", "value") else 1)
                 rate = "price" in name and not word.low.startswith(("expensive", "cheap", "cost"))
-                links.setdefault(column, weight * (0.8 if rate else 1))  # sales are not a price
+                is_far = word.low.startswith("long") and held and held.dimension != "time"
+                # Sales are not a price, and a long shift is not one of many miles.
+                links.setdefault(column, weight * (0.8 if rate or is_far else 1))
+            elif (
+                self.low(at - 1) in _ASKING_FOR
+                and is_doer(word.low)
+                and self.frame.is_people(column)
+            ):
+                links.setdefault(column, _SYNONYM)
+        if word.low.removesuffix("s") in vocabulary.DOERS and _EXACT not in links.values():
+            # An account has a name too, but it is no rep.
+            people = dict.fromkeys(filter(self.frame.is_people, own), _SYNONYM)
+            links = {column: weight / 2 for column, weight in links.items()} | people
+        if word.low == "who" and not links:
+            parties = (c for c in own if c.type == "text" and _PARTIES.intersection(own[c]))
+            links = dict.fromkeys(parties, _SYNONYM)
         return links
 
     def _is_titled(self, at: int) -> bool:
@@ -170,7 +217,7 @@ class Reading(Sentence):
         if root(word.key) in map(root, self.frame.title_keys) and not self.links[at]:
             return True
         if _EXACT in self.links[at].values():
-            names = [self.frame.column_keys[c] for c in self.links[at] if c.type == "text"]
+            names = [self.frame.column_keys[c] for c in self.links[at] if self._labels(c)]
             things = all(word.key in name[:-1] and name[-1] not in _NAMING for name in names)
             if len(names) == len(self.links[at]) and things and word.low.endswith("s"):
                 return True  # departures are the rows of a table with a departure site
@@ -180,9 +227,13 @@ class Reading(Sentence):
             if self.frame.is_id(first):
                 return is_key and word.key in name[:-1]
             return is_key and first.type == "text" and name == (word.key,) != ("name",)
-        return (not self.links[at] or word.low == "late") and not synonyms(word.key).isdisjoint(
-            self.frame.title_keys
+        is_free = word.low == "late" or all(
+            column.type == "text" and weight < _EXACT for column, weight in self.links[at].items()
         )
+        return is_free and not synonyms(word.key).isdisjoint(self.frame.title_keys)
+
+    def _labels(self, column: Column) -> bool:
+        return column.type == "text" and not self.frame.true_values(column)
 
     def doubt(self, confidence: float, reason: str = "") -> None:
         self.doubts.append(Doubt(confidence, reason))
@@ -193,6 +244,7 @@ class Reading(Sentence):
         """The fitting columns that these words name, best first."""
         among = [at for at in among if 0 <= at < len(self.words)]
         asked = {word.key for word in self.words}
+        implied = _UNMARKED.union(self.frame.title_keys)
         scores = []
         for column, name in self.frame.column_keys.items():
             found = {self.words[at].key: at for at in among if column in self.links[at]}
@@ -201,10 +253,21 @@ class Reading(Sentence):
                     self.links[at][column] * (0.4 if at in self.titled else 1)
                     for at in found.values()
                 ]
-                coverage = len(asked & set(name)) / max(1, len(name))
+                # `Weight (kg)` says no more than `kilos` does, and `Discarded (kg)` does.
+                covered = [1 if key in asked else 0.5 * (key in implied) for key in name]
+                coverage = sum(covered) / max(1, len(name))
                 strength = max(weights) + 0.5 * (sum(weights) - max(weights))
                 scores.append((strength + 0.3 * coverage - 0.1 * self.frame.is_id(column), column))
         return sorted(scores, key=lambda scored: -scored[0])
+
+    def qualifiers(self, column: Column) -> set[str]:
+        """The words of its name that say what it measures, but that the question lacks."""
+        own = {
+            key
+            for key in self.frame.column_keys[column]
+            if not (key in _UNMARKED or key in _MONEY or key in LIGHT or key in _NAMING)
+        }
+        return own - self.frame.title_keys - {word.key for word in self.words} - UNITS.keys()
 
     def column(
         self, among: Iterable[int], fits: Callable[[Column], bool], titled: bool = True
@@ -279,7 +342,7 @@ class Reading(Sentence):
             if word.low == "new" and not self.links[at]:
                 # Every row was new once, but not every customer in it.
                 return at + 1 not in self.naming and self.low(at - 1) not in _BEING
-            if word.key in LIGHT and self.low(at + 1) == "off":
+            if word.key in LIGHT and self.low(at + 1) == "off" and self.low(at + 2) != "the":
                 return False  # called off, put off
             if self.low(at - 1) in _BEING:
                 if word.low in ("out", "off", "down", "due") and self.low(at + 1) != "to":

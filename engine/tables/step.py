@@ -3,10 +3,10 @@
 import asyncio
 import contextlib
 import re
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 
 from manyhop.engine.access import Scope
-from manyhop.engine.documents.types import Passage, Table
+from manyhop.engine.documents.types import Passage, Table, is_data_file
 from manyhop.engine.errors import NotFound
 from manyhop.engine.reasoning.types import Finding, Support, Task
 from manyhop.engine.retrieval.protocol import Catalog
@@ -16,9 +16,14 @@ from manyhop.engine.tables.attempts import Attempt
 from manyhop.engine.tables.choosing import best_attempt
 from manyhop.engine.tables.frame import is_data
 from manyhop.engine.tables.loading import by_overlap, load
+from manyhop.engine.tables.query import Query
 from manyhop.engine.tables.reading import DOUBTFUL, INFERRED, SETTLED
+from manyhop.engine.tables.units import UNITS
+
+Reader = Callable[[Task, Services], Awaitable[Finding]]
 
 _CERTAIN = 0.95
+_READABLE = 2
 _CANDIDATES = 6
 _FEW_ROWS = 20_000
 _PLANNER_COLUMNS = 12
@@ -29,7 +34,9 @@ _AGGREGATES = re.compile(
 )
 _COMPUTES = re.compile(
     rf"{_AGGREGATES.pattern}|\b(?:avg|altogether|how (?:often|long|far)|percent(?:age)?|proportion"
-    r"|share of|(?:add|tot) up|spen[dt]|worst|no\.? of|cost us"
+    r"|share of|(?:add|tot) up|spen[dt]|worst|no\.? of|cost us|come to"
+    r"|what (?:did we (?:pay|charge|bill|invoice|take)|were .*\b(?:sales|takings|fees|costs))"
+    rf"|^(?:{'|'.join(unit for unit in UNITS if unit.endswith('s'))})"
     r"|(?:value|volume|weight|amount) of)\b",
     re.IGNORECASE,
 )
@@ -104,12 +111,12 @@ async def _attempted(task: Task, services: Services) -> Attempt | None:
 
 
 async def _finding(attempt: Attempt, task: Task, services: Services) -> Finding:
-    text, scope = task.text, task.scope
     frame, doubts = attempt.reading.frame, attempt.doubts
     result = None
     if attempt.query and attempt.answers:
-        yes_no = task.step.expects == "yesno" or re.match(
-            r"\s*(?:is|are|was|were) there", text, re.I
+        asked = attempt.reading.text  # without "can you check?"
+        yes_no = re.match(r"\s*(?:is|are|was|were) there", asked, re.I) or (
+            task.step.expects == "yesno" and not re.search(r"how many|number of", asked, re.I)
         )
         result = await asyncio.to_thread(
             results.compute, attempt.query, frame, services.settings.tables, bool(yes_no)
@@ -120,7 +127,7 @@ async def _finding(attempt: Attempt, task: Task, services: Services) -> Finding:
     if result is None or result.value is None:
         related = attempt.reading.titled or attempt.reading.evidence
         return Finding(error="retrieval", warnings=warnings[:3] if related else ())
-    supports = await _supports(attempt, result.named_by, scope, services)
+    supports = await _supports(attempt, result.named_by, task.scope, services)
     confidence = min([_CERTAIN, *(doubt.confidence for doubt in doubts)])
     return Finding(
         value=result.value,
@@ -140,24 +147,55 @@ async def run_table(task: Task, services: Services) -> Finding:
     return await _finding(attempt, task, services) if attempt else Finding(error="retrieval")
 
 
-async def computed_over_table(task: Task, services: Services) -> Finding | None:
-    """A total is computed over the table, even if the planner wrote a look-up for it."""
+async def _is_worth_trying(task: Task, services: Services) -> tuple[bool, bool]:
+    """Whether any table might compute it, and whether its words point to one."""
     if not aggregates(task.text):
-        return None
+        return False, False
     catalog = await services.retriever.catalog(task.scope)
     is_ranking = catalog.tables and RANKS.search(task.text)
     is_likely = _AGGREGATES.search(task.text) and (is_ranking or likely_tables(task.text, catalog))
     # A question may name only values, which are not known until a table is loaded.
     data_rows = [s.row_count for s in catalog.tables if is_data(s.source, s.row_count)]
     is_cheap = len(data_rows) <= _CANDIDATES and sum(data_rows) <= _FEW_ROWS
-    if not is_likely and not (data_rows and (is_cheap or _NAMES_FILE.search(task.text))):
-        return None
+    is_possible = data_rows and (is_cheap or _NAMES_FILE.search(task.text))
+    return bool(is_likely or is_possible), bool(is_likely)
+
+
+async def _is_crowded(attempt: Attempt, services: Services) -> bool:
+    """Whether it asks for a total over more rows of a data file than a reader could take in."""
+    reading, query = attempt.reading, attempt.query
+    if not reading.frame.is_data or not (reading.conditions or attempt.named):
+        return False
+    if not (aggregates(reading.text) or (query and query.aggregate != "list")):
+        return False
+    sql = Query("count", where=tuple(reading.conditions)).sql(reading.frame.name)
+    rows = await asyncio.to_thread(reading.frame.run, sql, services.settings.tables.timeout_s, 1)
+    return bool(rows[0][0] > _READABLE)
+
+
+async def computed_or_read(task: Task, services: Services, read: Reader) -> Finding:
+    """A total is computed over the table, even if the planner wrote a look-up for it.
+
+    Where the table is only probably meant, a document that states the figure comes first.
+    """
+    is_possible, is_likely = await _is_worth_trying(task, services)
+    stated = None if is_possible else await read(task, services)
+    if stated and not (stated.logs_read or any(map(is_data_file, stated.evidence[:1]))):
+        return stated
     attempt = await _attempted(task, services)
     if attempt is None or not (is_likely or attempt.reading.frame.is_data):
-        return None
-    finding = await _finding(attempt, task, services)
+        return stated or await read(task, services)
+    frame, computed = attempt.reading.frame, await _finding(attempt, task, services)
+    is_crowded = await _is_crowded(attempt, services)
+    if stated and not is_crowded:
+        return stated
+    noted = {"whole_log": frame.table.source if is_crowded else None}
     # Where the question names the file, no reading of a few of its rows can do better.
-    is_named = _NAMES_FILE.search(task.text) or (attempt.reading.filed and finding.value)
-    least = INFERRED if attempt.reading.frame.is_data else SETTLED
-    is_sure = finding.confidence >= least
-    return finding if is_sure or (is_named and finding.warnings + finding.supports) else None
+    is_named = _NAMES_FILE.search(task.text) or (attempt.reading.filed and computed.value)
+    is_sure = computed.confidence >= (INFERRED if frame.is_data else SETTLED)
+    if is_sure or (is_named and computed.warnings + computed.supports):
+        return computed.model_copy(update=noted)
+    stated = stated or await read(task, services)
+    is_better = frame.is_data and computed.confidence > max(stated.confidence, DOUBTFUL)
+    is_misread = noted["whole_log"] in stated.logs_read
+    return (computed if is_better or is_misread else stated).model_copy(update=noted)

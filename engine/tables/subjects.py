@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 from manyhop.engine.documents.types import Column
 from manyhop.engine.tables import vocabulary
-from manyhop.engine.tables.query import Field, Part
+from manyhop.engine.tables.query import Condition, Field, Part
 from manyhop.engine.tables.reading import DOUBTFUL, INFERRED, Reading
 from manyhop.engine.tables.units import UNITS
-from manyhop.engine.tables.words import LIGHT, is_plain, keys, stem
+from manyhop.engine.tables.words import LIGHT, is_plain, keys, name_words, stem, synonyms
 
 _PARTS: dict[str, Part | None] = {
     "day of the week": "weekday", "weekday": "weekday", "month": "month", "quarter": "quarter",
@@ -16,6 +16,8 @@ _PARTS: dict[str, Part | None] = {
 _VERBS = ("is", "was", "are", "were", "s")
 _BULK = ("weight", "volume", "gallons", "tons", "energy")
 _TAKINGS = frozenset(keys("revenue sales income turnover earn spend money"))
+_DURATION = frozenset(keys(vocabulary.DURATION))
+_LABELS = frozenset(keys("name id code no number ref"))
 _MONEY = frozenset(keys(vocabulary.MONEY))
 
 
@@ -33,6 +35,7 @@ class Subjects:
             at += 1
         run = reading.phrase(at, 1)
         verbs = [n for n in run[1:] if is_plain(reading.words[n]) and not self._names(run[0], n)]
+        verbs = [n for n in verbs if not (n in reading.titled and reading.low(n).endswith("ings"))]
         plurals = [n + 1 for n in run if reading.low(n).endswith("s") and not self._names(n, n + 1)]
         return [n for n in run if n < min(verbs + plurals, default=len(reading.words))]
 
@@ -64,6 +67,7 @@ class Subjects:
         compared = [column for column in measures if column in reading.used]
         money = [column for column in measures if not _MONEY.isdisjoint(frame.column_keys[column])]
         money = money or list(filter(frame.currency, measures))
+        money = [column for column in money if self.adds(Field(column))] or money
         # "How much ink" is not money.
         stuff = [at for at in reading.unexplained() if reading.low(at - 1) == "much"]
         bulk = [c for c in measures if (u := frame.unit(c)) and u.dimension in _BULK]
@@ -96,7 +100,7 @@ class Subjects:
         dates = [column for column in frame.columns if column.type == "date"]
         for start, end, match in reading.find(rf"({'|'.join(_PARTS)})s?"):
             if (
-                start == run[0]
+                start in (run[0], run[-1])
                 and dates
                 and (start not in exact or match[0] in ("date", "day", "dates"))
             ):
@@ -114,7 +118,10 @@ class Subjects:
             )
 
         is_hinted = any(reading.hint(at).column for at in run)
-        if column := reading.column(run, labels, titled=is_hinted):
+        is_whole = tuple(reading.words[at].key for at in run[:2]) in frame.column_keys.values()
+        is_titled = is_hinted or (is_whole and len(run) > 1)
+        column = reading.column(run, lambda c: c.type == "text" and fits(c), titled=is_titled)
+        if column := column or reading.column(run, labels, titled=is_titled):
             hints = (reading.hint(at) for at in run)
             return Field(column, lookup=next((h.lookup for h in hints if h.column == column), None))
         if run[-1] in reading.titled or run[0] in reading.titled:
@@ -159,14 +166,20 @@ class Subjects:
             dates = [c for c in self.frame.columns if c.type == "date" or self.frame.is_year(c)]
             named = reading.column(reading.free(), dates.__contains__, titled=False)
             return Field(named or dates[0]) if dates else None
-        if cue := next(reading.find(r"^(?:who|whose|where)"), None):
+        if cue := next(reading.find(r"who|whose|where|which|what|how"), None):
+            cue = cue if cue.match[0] in ("who", "whose", "where") else None
+        if cue:
             among = [cue.start, *self.head(cue.end)[:1]]
+            # "Who has issued" asks for the column `Issued By`.
+            among += [
+                at for at in reading.free() if any(map(self.frame.is_people, reading.links[at]))
+            ]
             ranked = reading.ranked(among, lambda column: column.type == "text")
             found = ranked[0][1] if ranked else self.row_label().column
             reading.doubt(INFERRED if len(ranked) == 1 or cue.match[0] != "where" else DOUBTFUL)
             reading.use(found, among)
             return Field(found)
-        for cue in reading.find(r"which|what(?! (?:is|was|are|were|s|did|do|does))|^list|^name"):
+        for cue in reading.find(r"which|what(?! (?:is|was|are|were|s|did|do|does) )|^list|^name"):
             run = self.head(cue.end)
             if run and not any(reading.low(at) in _VERBS for at in range(cue.end, run[0])):
                 return self.asked_group(run)
@@ -181,11 +194,51 @@ class Subjects:
                 continue  # "per order" is what an average is anyway
             if found := self.group(run):
                 return found
-        if adverb := reading.cue(r"(monthly|daily|quarterly|yearly)"):
+        adverb = next(reading.find(r"(monthly|daily|quarterly|yearly)"), None)
+        # The monthly rent is a column, and the monthly sales are a grouping.
+        if adverb and not (self._names(adverb.start, adverb.end) or self._is_rate(adverb.end)):
+            reading.take(adverb.start, adverb.end)
             dates = [column for column in self.frame.columns if column.type == "date"]
             part = _PARTS[adverb.match[1].removesuffix("ly").replace("dai", "day")]
             return Field(dates[0], part) if dates else None
         return None
+
+    def _is_rate(self, at: int) -> bool:
+        reading = self.reading
+        if is_rate := reading.low(at) in ("rent", "salary", "rate", "fee", "price", "premium"):
+            reading.take(at - 1, at)
+            reading.links[at - 1] = {}
+        return is_rate
+
+    def is_countable(self, at: int) -> bool:
+        """Whether `how many` of this can be a column's sum."""
+        reading, frame = self.reading, self.frame
+        word, links = reading.words[at], reading.links[at]
+        if word.key in _MONEY or word.key in _DURATION:
+            return word.low in (*UNITS, "pounds", "dollars", "euros") or any(
+                weight == 1 and frame.is_tally(column) for column, weight in links.items()
+            )
+        # `Qty Returned` counts what the returns held.
+        done = (name for column in links for name in name_words(column.name) if name != word.low)
+        return not any(name.endswith("ed") and stem(name) == word.key for name in done) or (
+            not word.low.endswith("s")
+        )
+
+    def are_timed(self, run: list[int]) -> bool:
+        """`Turns` are rows, although a column gives a turn's minutes. So are `delays`, if any."""
+        reading, noun = self.reading, run[-1]
+        timed = [
+            column
+            for column, weight in reading.links[noun].items()
+            if weight == 1 and (unit := self.frame.unit(column)) and unit.dimension == "time"
+        ]
+        low = reading.low(noun)
+        if len(timed) != 1 or not low.endswith("s") or low in UNITS:
+            return False
+        reading.use(timed[0], [noun])
+        if timed[0] in self.frame.has_blanks or 0 in self.frame.values[timed[0]]:
+            reading.conditions.append(Condition(Field(timed[0]), "filled", at=noun))
+        return True
 
     def options(self) -> Field | None:
         """The column of `A or B`."""
@@ -232,8 +285,24 @@ class Subjects:
         reading, frame = self.reading, self.frame
         if any(c.field == counted and c.test == "in" and not c.negated for c in reading.conditions):
             return True
+        # A flight's number comes round every day, and an order's does not.
+        is_event = reading.is_vague(run[-1]) and frame.is_id(counted.column)
+        if frame.true_values(counted.column) or (is_event and not frame.is_key(counted.column)):
+            return True
+        if not (counted.part or counted.lookup or self._holds(counted.column, run)):
+            return True
         is_titled = run[0] in reading.titled and reading.words[run[0]].key not in frame.qualifiers
         return is_titled and len(frame.values[counted.column]) <= frame.row_count / 10
+
+    def _holds(self, column: Column, run: list[int]) -> bool:
+        """Orders are not order dates, nor boats boat types, nor sales the sales reps."""
+        words = [self.reading.words[at] for at in run]
+        name = [key for key in self.frame.column_keys[column] if key not in _LABELS]
+        if not name or any(self.reading.hint(at).column for at in run):
+            return True
+        said = {word.key for word in words}
+        related = {key for word in words if word.key not in _MONEY for key in synonyms(word.key)}
+        return name[-1] in said | related or (column.type == "date" and "day" in said)
 
     def repeated_id(self, run: list[int]) -> Column | None:
         """Where an order has several lines, `how many orders` counts their ids."""

@@ -21,6 +21,7 @@ _SIZES: dict[str, dict[str, float]] = {
     # These differ between countries, so they are never converted.
     "gallons": {"gallon gal": 1},
     "tons": {"ton": 1},
+    "ounces": {"ounce oz": 1},
     "length": {"mm": 0.001, "cm": 0.01, "metre meter": 1, "km kilometre kilometer": 1000}
     | {"mile": 1609.344, "ft feet foot": 0.3048},
     "area": {"m2 sqm": 1, "sqft": 0.09290304, "acre": 4046.8564224, "hectare": 10_000},
@@ -34,6 +35,7 @@ UNITS = {
     for plural in ("", "s")
 }
 _SYMBOLS = {"h": "hour", "g": "gram", "t": "tonne", "l": "litre", "m": "metre", "ha": "hectare"}
+_SYMBOLS["mi"] = "mile"
 _SPELT = {
     "m3": r"cubic[ _-]met(?:re|er)s?",
     "m2": r"sq(?:uare|\.)?[ _-]met(?:re|er)s?",

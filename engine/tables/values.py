@@ -8,7 +8,7 @@ from manyhop.engine.tables import vocabulary
 from manyhop.engine.tables.frame import Cell
 from manyhop.engine.tables.query import Condition, Field
 from manyhop.engine.tables.reading import DOUBTFUL, Reading
-from manyhop.engine.tables.words import Keys, is_function, is_plain, keys, root, stem
+from manyhop.engine.tables.words import Keys, is_function, is_plain, keys, root
 
 _LONGEST = 12
 _DIRECTIONS = {"from": "from origin source departure sender start", "to": "to destination arrival"}
@@ -58,8 +58,18 @@ def _is_meant(reading: Reading, cell: Cell, start: int, end: int) -> bool:
     written = [word.text for word in words] == cell.spelling.split()
     if all(map(is_function, words)) or all(w.low in vocabulary.STRUCTURE_WORDS for w in words):
         return written and start > 0 and not cell.spelling.islower() and cell.spelling != "I"
-    if len(words) == 1 and (start in reading.titled or is_plain(words[0])):
-        return words[0].low == cell.spelling.lower()  # "orders" is not the status "ordered"
+    named = [column for column, weight in reading.links[start].items() if weight == 1]
+    if len(words) == 1 and named and reading.low(start - 1) in ("which", "per", "each"):
+        return False
+    is_header = any(column.type != "text" for column in named)
+    is_other = start in reading.titled or is_header or reading.is_vague(start)
+    if len(words) == 1 and (is_other or is_plain(words[0])):
+        if reading.is_vague(start) and not cell.spelling.lower().endswith("ed"):
+            is_noun = start not in reading.titled and not reading.links[start]
+            return is_noun or words[0].low == cell.spelling.lower()
+        # "Orders" is not the status "ordered", but "falls" are of the kind "fall".
+        plural = "" if is_other else "s"
+        return words[0].low in (cell.spelling.lower(), cell.spelling.lower() + plural)
     return True
 
 
@@ -85,6 +95,7 @@ def add_value(reading: Reading, cells: Sequence[Cell], words: Sequence[int]) -> 
     reading.evidence += len(words)
     reading.spans.append((column, list(words)))
     chosen = [cell for cell in cells if cell.column == column]
+    chosen = [cell for cell in chosen if cell.spelling == cell.value] or chosen
     reading.cells += chosen
     values = tuple(dict.fromkeys(cell.value for cell in chosen))
     reading.conditions.append(Condition(Field(column), "in", values, at=start))
@@ -92,11 +103,13 @@ def add_value(reading: Reading, cells: Sequence[Cell], words: Sequence[int]) -> 
 
 def link_exact_values(reading: Reading) -> None:
     frame = reading.frame
-    names = set(frame.column_keys.values())
+    names = {name[:end] for name in frame.column_keys.values() for end in range(2, len(name) + 1)}
     reserved: set[int] = set()
     for start, end in _runs(reading):
         phrase = _keys(reading, start, end)
-        if phrase in names and len(phrase) > 1:
+        if phrase in names and (
+            phrase not in frame.phrases or phrase in frame.column_keys.values()
+        ):
             reserved.update(range(start, end))
         cells = [c for c in frame.phrases.get(phrase, ()) if _is_meant(reading, c, start, end)]
         if cells and reserved.isdisjoint(range(start, end)):
@@ -114,47 +127,6 @@ def is_novel(reading: Reading, at: int) -> bool:
     if word.low in vocabulary.CUE_WORDS or reading.low(at - 1) in ("which", "per", "each"):
         return False
     return not (is_plain(word) or at in reading.titled or 1.0 in reading.links[at].values())
-
-
-def link_flags(reading: Reading) -> None:
-    """Columns that are named as a property: late (yes or no), with a discount, not yet shipped."""
-    frame = reading.frame
-    for at in range(len(reading.words)):
-        if at in reading.taken or at in reading.titled:
-            continue
-        low = reading.low(at)
-        opposite = low.startswith("un") and not reading.links[at]
-        key = stem(low[2:]) if opposite else reading.words[at].key
-        lead = reading.low(at - 1 - (reading.low(at - 1) in ("a", "an", "any")))
-        owned = lead in ("with", "have", "has", "had", "got", "no", "without", "missing")
-        # "How many patients were screened" is a sum, and "how many orders were discounted" not.
-        rows = (
-            n for n in reading.free(range(at + 2)) if n in reading.titled or reading.is_vague(n)
-        )
-        of_rows = any(reading.low(n).endswith("s") for n in rows)
-        is_often = any(word.low in ("often", "times", "frequently") for word in reading.words)
-        is_state = low.endswith("ed") or low in ("late", "early", "short", "overdue")
-        for column in frame.columns:
-            if (
-                key not in frame.column_keys[column]
-                or column in reading.used
-                or key in ("is", "has")
-            ):
-                continue
-            sparse = column in frame.has_blanks or 0 in frame.values[column]
-            sparse = sparse and (of_rows or is_often or not frame.is_tally(column))
-            event = column.type == "date" and low.endswith(("ed", "paid"))
-            if yes := frame.true_values(column):
-                condition = Condition(Field(column), "in", yes, opposite, at)
-            elif sparse and (event or owned or (is_state and (of_rows or is_often))):
-                missing = reading.cue("missing") is not None
-                condition = Condition(Field(column), "filled", (), opposite or missing, at)
-            else:
-                continue
-            reading.use(column, reading.phrase(at, 1))
-            reading.take(at, at + 1)
-            reading.conditions.append(condition)
-            break
 
 
 def _joined(reading: Reading, earlier: Condition, later: Condition, word: str) -> bool:

@@ -18,7 +18,8 @@ FUNCTION_WORDS = _set(
     together under up us via was we were what whats when where which while who whole whom whose
     will with within would you your £ ¥ €
     actually anything already alone apparently approximately basically d exactly m re really
-    roughly actual anyone something typically usually ve"""
+    roughly actual anyone something typically usually ve away ll pls plz
+    someone somebody anybody"""
 )
 
 LIGHT_WORDS = _set(
@@ -34,7 +35,7 @@ LIGHT_WORDS = _set(
     say see sell send sheet show single spend spreadsheet stand start stem store submit suffer
     supply table tag take tell term time track trigger use value whole work worth year
     amongst chalk complete contribute fetch fix new notch perform read regard
-    separate serve size specific thank undertake visit"""
+    end separate serve sit size specific thank undertake visit"""
 )
 """Verbs and nouns that say how rows relate to their values without choosing among the rows."""
 
@@ -45,9 +46,9 @@ STATES = _set(
 """Light words that are a condition when they stand alone: how many orders were lost?"""
 
 ROWS = _set(
-    """activity batch booking call case consignment delivery docket episode event incident instance
-    job journey load lot occurrence record run session shipment slip thing ticket transaction trip
-    turn unit"""
+    """activity batch booking call case consignment deal delivery docket episode event flight
+    incident instance job journey load lot occurrence record run session shipment slip thing ticket
+    transaction trip turn unit"""
 )
 """Nouns that may stand for the rows of any table."""
 
@@ -85,7 +86,7 @@ KINDS = _set(
 STRUCTURE_WORDS = _set(
     """< = > above after average before below between except excluding fewer fewest first greater
     last least less mean median more most never next no non not other previous recent since than
-    today tomorrow top total until without yesterday"""
+    annual today tomorrow top total until without yesterday"""
 )
 """These change a question's meaning, so no answer is given while one is left unexplained."""
 
@@ -111,7 +112,16 @@ IRREGULAR = {
     "stolen": "steal", "stood": "stand", "wrote": "write", "written": "write", "spoilt": "spoil",
     "ack": "acknowledge", "resolution": "resolve", "temp": "temperature", "vol": "volume",
     "acreage": "acre", "consumption": "consume", "usage": "use",
-    "wt": "weight", "dist": "distance", "pax": "passenger",
+    "wt": "weight", "dist": "distance", "pax": "passenger", "began": "begin", "begun": "begin",
+    "said": "say", "threw": "throw", "thrown": "throw", "val": "value", "chg": "charge",
+    "rev": "revenue", "dt": "date", "nbr": "number", "cust": "customer", "pmt": "payment",
+    "mfr": "manufacturer", "ctr": "centre", "center": "centre", "cd": "code", "rsn": "reason",
+    "len": "length", "pct": "percent", "nts": "night", "dly": "delay", "tix": "ticket",
+    "acct": "account", "txn": "transaction", "dur": "duration", "hr": "hour",
+    "loc": "location", "dest": "destination", "emp": "employee", "mgr": "manager",
+    "secs": "second", "cs": "case", "csat": "satisfaction", "oz": "ounce", "bldg": "building",
+    "grp": "group", "ord": "order", "lineitem": "item", "attendance": "attend",
+    "incl": "include", "sickness": "sick", "absent": "absence",
 }  # fmt: skip
 
 MONEY = """cost price amount spend pay expense fee charge revenue sales value total worth income
@@ -122,10 +132,22 @@ DURATION = """duration long longer longest short shorter shortest time seconds m
     weeks nights length slowest fastest quickest lasted downtime"""
 PERSON = """who whom whose name person employee staff worker owner assignee agent rep manager
     technician driver salesperson member colleague headcount operator"""
+DOERS = _set(
+    """agent assignee chef clerk colleague doctor employee lead nurse owner rep salesperson staff
+    tech vet volunteer who"""
+)
+"""People, besides those whose noun ends as `fitter`, `inspector` or `dentist` does."""
+NOT_DOERS = _set(
+    """boiler buyer carrier center chapter color container contractor cover customer donor floor
+    freezer hopper manufacturer merchant number order plant printer provider quarter register
+    restaurant retailer sector sensor server supplier tanker tier trailer vendor voucher weather"""
+)
+PARTIES = _set("account buyer carrier client company customer donor supplier vendor")
 
-PLACE = "where site location office depot branch warehouse store city port terminal station plant"
-VEHICLE = "vehicle car van truck lorry"
-MACHINE = "machine asset equipment"
+PLACE = """where site location office depot branch warehouse store city port terminal station plant
+    venue destination building"""
+VEHICLE = "vehicle car van truck lorry fleet"
+MACHINE = "machine asset equipment fleet"
 NUMBERED = f"{PLACE} {VEHICLE} {MACHINE} bay bus crew engine gate lift line press room route team"
 """Things that are often known by a number, which is then no quantity."""
 
@@ -143,7 +165,7 @@ SYNONYMS = (
     "labour man",
     "engine loco locomotive",
     "volume litre m3 cuft gallon",
-    "product item sku article goods model",
+    "product item sku article goods model style",
     "department team division",
     "quantity units pieces items volume",
     "cause reason why",
@@ -151,14 +173,21 @@ SYNONYMS = (
     "region area territory zone",
     "status state stage",
     "priority severity urgency",
-    "rating score rated stars",
     "weight heavy heavier heaviest light lightest weigh kg tonne tonnage",
     "distance far farthest furthest km metre mile mileage long longest shortest",
     "age old older oldest young younger youngest",
     "late delay overdue",
     "closed shut",
     "ticket case request",
-    "job task work",
+    "job task work repair maintenance",
+    "delivery receipt goods",
+    "deal opportunity",
+    "shift timesheet",
+    "discard throw bin waste scrap",
+    "attend turnout person",
+    "energy electricity power generate generation output kwh mwh",
+    "rating score rated stars satisfaction feedback",
+    "temperature degrees cold colder coldest hot hotter hottest warm warmer warmest",
     "ship vessel boat ferry tanker",
 )
 """Words that may stand for one another in a column's name or a table's title."""
@@ -172,10 +201,16 @@ SAME_VALUES = (
 )
 """States that tables and people word differently."""
 
+OPPOSITES = (("fail", "pass"), ("late", "on time"), ("reject", "accept"), ("lose", "win"))
+"""A yes/no column named with one answers for the other too."""
+
 BEGINNINGS = """acquired birth born bought built commissioned delivered established founded hired
     installed joined launched made new opened purchased service since start year"""
 """A date in a column of such a name is a thing's age."""
 SIZES = """acre area bed capacity floor ha hectare kw m2 m3 mw output seat size sqft volume"""
+
+USES = _set("consumption intake level output production reading spending use usage volume")
+"""After a measure's name, these only say that it was measured: coal consumption."""
 
 EMPHASIS = _set("bad poor adverse")
 """Before a value, these only colour it: bad weather."""

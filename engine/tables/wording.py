@@ -1,64 +1,72 @@
-"""A question without its small talk, and with its compounds joined as a table joins them."""
+"""A question in the words that the rest reads: idioms made plain, and a table's own terms."""
 
 import re
 
-from manyhop.engine.tables import vocabulary
 from manyhop.engine.tables.frame import Frame
-from manyhop.engine.tables.words import EXCEPTIONS, Sentence, is_plain, stem
+from manyhop.engine.tables.remarks import without_remarks
+from manyhop.engine.tables.words import Sentence, is_function, is_plain, stem
 
-_BREAK = re.compile(
-    r"(?<=[a-z]{3}[.!])\s+|(?<=\?)\s+|(?<=[:;])\s+|\s+[-–—]+\s+|(?<=,)\s+(?=[a-z]+ )"
-)
-_ASKING = re.compile(r"\b(?:how|what|which|who|total|average|count|number of)\b|whats", re.I)
-_SMALL_TALK = re.compile(
-    r"\b(?:hi|hello|hey|morning|quick|sorry|thanks?|cheers|please|curious|curiosity|interest"
-    r"|wondering|question|ask(?:s|ed|ing)|wants?|needs?|i|me|my|report|meeting|board)\b",
-    re.IGNORECASE,
-)
-_REQUEST = re.compile(
-    r"^\W*(?:(?:hi|hello|hey|so|ok|and|please)\b\W*)*"
-    r"(?:(?:(?:can|could|would) (?:you|someone|anyone) )?(?:please )?(?:tell|remind|let) (?:me|us)"
-    r"(?: know)? |(?:do you|does anyone|i need to|i want to|i['’]d like to) know )?",
-    re.IGNORECASE,
-)
-_ROUNDING = re.compile(
-    r",? \(?(?:(?:rounded )?to the nearest \w+(?: number)?"
-    r"|(?:rounded )?(?:to )?(?:\d|one|two|three|no) ?(?:decimals?(?: places?)?|d\.?p\b\.?))"
-    r"(?: is (?:fine|enough)| will do)?\)?",
-    re.I,
-)
-_RESTRICTING = {"only", "just", "ignore", "ignoring", "ones", "those", "leave", "skip"}
+_IDIOMS = [
+    (re.compile(pattern, re.IGNORECASE), plain)
+    for pattern, plain in (
+        (r"\b(?:all told|in all(?=\W*$)|(?:add|tot|adds|added) up to(?=\W*$))", "altogether"),
+        (r"\b(?:(?:can|could) you )?(?:add|tot) up\b", "total"),
+        (r"^(.*?)\b(?:what (?:did|do|does|has|have))(.*) come to\b", r"\1total\2"),
+        (r"\b(?:turn|turned|show|showed) up\b", "came"),
+        (r"\b(?:rather than|instead of|as opposed to)\b", "not"),
+        (r" (?:right now|at the moment|at present|to date|as it stands)\b", ""),
+        # These widen the question to rows that it has anyway.
+        (r"(?:, ?| \()(?:including|incl\.|counting|whether)(?! only) [^,?()]*\)?(?=\W*$)", ""),
+        (r",? \(?(?:whatever|regardless of|irrespective of) (?:the |its |their )?\w+\)?", ""),
+        (r"(?:, ?| \()(?:of )?(?:any|all) (?:status|type|kind|outcome|reason)(?:e?s)?\b\)?", ""),
+    )
+]
 _PAIR = re.compile(r"\b([A-Za-z]+)[- ](?=([A-Za-z]+)\b)")
 
 
-def _is_small_talk(clause: str, frame: Frame) -> bool:
-    """`Quick one for marketing:` is, and `for Juniper Cafes:` or `ignoring refunds,` is not."""
-    is_sentence = clause[:1].isupper() and clause.endswith((".", "!")) and clause.count(" ") > 2
-    if _ASKING.search(clause) or not (is_sentence or _SMALL_TALK.search(clause)):
-        return False
-    return not any(
-        word.low in vocabulary.STRUCTURE_WORDS
-        or word.low in _RESTRICTING
-        or word.key in EXCEPTIONS
-        or word.text[0].isdigit()
-        or (at and word.text.istitle() and word.text != "I")
-        or (not is_plain(word) and frame.knows(word.key))
-        for at, word in enumerate(Sentence(clause).words)
-    )
+def _in_its_terms(question: str, frame: Frame) -> str:
+    """`Cell count` becomes `SCC`, where a document explains the header so."""
+    for meaning, term in frame.glosses.items():
+        sentence = Sentence(question)
+        words = sentence.words
+        runs = (
+            words[start : start + length]
+            for length in range(len(meaning), 0, -1)
+            for start in range(len(words) - length + 1)
+        )
+        for run in runs:
+            said = tuple(word.key for word in run)
+            is_part = any(meaning[at : at + len(run)] == said for at in range(len(meaning)))
+            is_new = any(not is_plain(word) and word.key not in frame.name_keys for word in run)
+            if is_part and is_new and 2 * len(run) >= min(len(meaning), 3):
+                if not frame.holds(sentence.text[run[0].start : run[-1].end]):
+                    question = sentence.text[: run[0].start] + term + sentence.text[run[-1].end :]
+                break
+    return question
+
+
+def _with_initials(question: str, frame: Frame) -> str:
+    """`Next of kin` becomes `nok`, where a header has that."""
+    for short in sorted(word for word in frame.short_words if len(word) > 2):
+        pattern = r"\b" + r"[ -]".join(f"{re.escape(letter)}[a-z]+" for letter in short) + r"\b"
+        for found in re.finditer(pattern, question, re.IGNORECASE):
+            words = Sentence(found[0]).words
+            is_phrase = not (is_function(words[0]) or is_function(words[-1]))
+            if is_phrase and sum(not frame.knows(word.key) for word in words) > 1:
+                return question.replace(found[0], short)
+    return question
 
 
 def tidied(question: str, frame: Frame) -> str:
-    question = re.sub(r"\ball told\b", "altogether", _ROUNDING.sub("", question))
-    question = re.sub(r"(?i)\b(?:(?:can|could) you )?(?:add|tot) up\b", "total", question)
+    for idiom, plain in _IDIOMS:
+        question = idiom.sub(plain, question)
     if not frame.holds("on time"):
         question = re.sub(r"\bon[ -]time\b", "not late", question)
-    clauses = _BREAK.split(question)
-    if any(map(_ASKING.search, clauses)) and len(clauses) > 1:
-        kept = [clause for clause in clauses if not _is_small_talk(clause, frame)]
-        question = " ".join(kept) if kept != clauses else question
 
     def joined(pair: re.Match[str]) -> str:
         """ "Call-outs" for a file of callouts; the "top" of "top-ups" is no superlative."""
-        return pair[1] if stem(pair[1] + pair[2]) in frame.title_keys else pair[0]
+        first = (pair[1], stem(pair[1]))
+        return next((one for one in first if stem(one + pair[2]) in frame.name_keys), pair[0])
 
-    return _PAIR.sub(joined, _REQUEST.sub("", question, count=1) or question)
+    question = _PAIR.sub(joined, without_remarks(question, frame))
+    return _in_its_terms(_with_initials(question, frame), frame)

@@ -63,6 +63,7 @@ def name_keys(name: str) -> Keys:
 
 
 LIGHT = frozenset(map(stem, vocabulary.LIGHT_WORDS))
+ROWS = frozenset(map(stem, vocabulary.ROWS))
 EXCEPTIONS = frozenset(keys(vocabulary.EXCEPTIONS))
 _GROUPS = [frozenset(map(stem, group.split())) for group in vocabulary.SYNONYMS]
 
@@ -70,6 +71,17 @@ _GROUPS = [frozenset(map(stem, group.split())) for group in vocabulary.SYNONYMS]
 @lru_cache(maxsize=10_000)
 def synonyms(key: str) -> frozenset[str]:
     return frozenset().union(*(group for group in _GROUPS if key in group))
+
+
+def is_general(key: str) -> bool:
+    """Whether the general vocabulary has it."""
+    return key in LIGHT or key in vocabulary.FUNCTION_WORDS or bool(synonyms(key))
+
+
+def is_doer(noun: str) -> bool:
+    """Whether it names people by their work, as far as its form shows."""
+    has_ending = re.fullmatch(r"[a-z]{3,}(?:er|or|ian|ist|ant)", noun)
+    return noun in vocabulary.DOERS or bool(has_ending and noun not in vocabulary.NOT_DOERS)
 
 
 def same_values(key: str) -> set[str]:

@@ -11,8 +11,8 @@ import pytest
 
 from manyhop.engine.access import Scope
 from manyhop.engine.models.protocols import Entailment
-from manyhop.engine.reasoning.types import Step, Task
-from manyhop.engine.tables.step import computed_over_table
+from manyhop.engine.reasoning.types import Finding, Step, Task
+from manyhop.engine.tables.step import computed_or_read
 from tests.models.fakes import LexicalVerifier
 from tests.tables.invented import write_csv
 from tests.tables.test_questions import by, cells, count, top
@@ -65,6 +65,10 @@ The top-up log has one line per emergency drop. Collections are not in the log.
 """
 
 
+async def read_nothing(task, services):
+    return Finding()
+
+
 @pytest.fixture(scope="module")
 def works(firm, tmp_path_factory):
     folder = tmp_path_factory.mktemp("works")
@@ -76,7 +80,8 @@ def works(firm, tmp_path_factory):
     async def ask(question, services=firm.services):
         step = Step(id=1, kind="lookup", text=question)
         task = Task(question=question, scope=Scope(collection="works"), step=step)
-        return await computed_over_table(task, services)
+        finding = await computed_or_read(task, services, read_nothing)
+        return finding if finding.value or finding.warnings else None
 
     return ask
 
