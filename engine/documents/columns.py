@@ -72,6 +72,8 @@ _TOTAL = re.compile(
     r"|.{0,8}[合总小]\s*计[:：]?",
     re.IGNORECASE,
 )
+_LABEL = re.compile(r"[A-Z]{1,2}\d{1,3}|\d{1,3}[ACDX]")
+"""Among routes or rooms 7 and 12, `X4` and `9A` show that the numbers are names."""
 _BARE_TOTAL = re.compile(r"(?:(?:grand|sub)[- ]?)?totals?:?|[合总小]\s*计[:：]?", re.IGNORECASE)
 
 
@@ -109,6 +111,11 @@ def _amounts(name: str, counts: Counter[str]) -> dict[str, _Amount]:
         return {}
     cells = [cell for cell in counts if cell.lower() not in _NO_NUMBER]
     rows = sum(counts[cell] for cell in cells)
+    if (
+        any(map(str.isdigit, cells))
+        and sum(counts[c] for c in cells if _LABEL.fullmatch(c)) > rows / 20
+    ):
+        return {}
     amounts, others, other_rows = {}, 0, 0
     for cell in cells:
         if amount := _amount(cell):

@@ -207,6 +207,7 @@ def vote(outcome: Outcome) -> Choice | None:
     def backed(choice: Choice, others: list[Choice]) -> Choice:
         # The branches read the same documents with the same models, so are only partly independent.
         own = choice.finding.confidence
+        others = [o for o in others if not (o.finding.is_computed and choice.finding.is_computed)]
         other = max((o.finding.confidence for o in others if agree(choice, o)), default=0.0)
         return _at(choice, own + 0.7 * (1 - own) * other)
 

@@ -57,8 +57,10 @@ def _subject(reading: Reading, start: int, end: int) -> Column | None:
         return column.type in ("integer", "number") and not is_other
 
     near = [*range(start, end), *reading.phrase(end, 1)[:2], *reading.before(start)]
+    if reading.low(end + 1) == "to":  # three hours to respond
+        near += reading.phrase(end + 2, 1)[:1]
     after = [at for at in reading.phrase(end, 1)[:1] if 1.0 in reading.links[at].values()]
-    if len(reading.ranked(after, numeric, titled=False)) == 1:
+    if len(reading.ranked(after, numeric, titled=False)) == 1 and reading.low(end + 1) != "to":
         near = [*range(start, end), *reading.phrase(end, 1)[:2]]
     return reading.column(near, numeric, titled=False)
 
@@ -148,7 +150,8 @@ def link_equalities(reading: Reading) -> None:
         if not ranking and match[1] not in ("one", "a", "an"):
             _add(reading, start, end, "in", _number(match[1]))
     for start, end, match in list(reading.find(rf"({_ANY_TEST})(?: the| their| its)?")):
-        for kinds in (("date",), ("integer", "number")):
+        is_time = match[1] in ("before", "after")
+        for kinds in (("date",), ("integer", "number"))[: 2 - is_time]:
 
             def fits(column: Column, kinds: tuple[str, ...] = kinds) -> bool:
                 return column.type in kinds

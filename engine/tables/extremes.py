@@ -115,6 +115,7 @@ def _named_after(subjects: Subjects, cue: Cue, after: list[int], often: bool) ->
         priced = cue.match["how"] == "expensive" or cue.match["low"] == "cheapest"
         asks_price = reading.ranked(range(cue.start), subjects.frame.is_measure)
         is_figure = asks_price or reading.low(0) == "how" or reading.low(1) in ("did", "does")
+        is_figure = is_figure or any(reading.find("how much"))
         return subjects.row_label() if priced and not is_figure else None
     if often:
         return subjects.asked_group(after)

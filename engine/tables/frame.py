@@ -29,6 +29,7 @@ _PARTICLES = ("up", "out", "off", "down", "over", "show", "ups", "outs", "offs",
 _KINDS = frozenset(map(stem, vocabulary.KINDS))
 _NUMBERED = frozenset(vocabulary.NUMBERED.split())
 _MONTH = re.compile(MONTH_NAME, re.IGNORECASE)
+_STYLED = re.compile(r"(?:Dr|Mrs?|Ms|[A-Z](?=\.))\.? [A-Z][a-z]")
 _READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION}
 _ID_KEYS = {"id", "no", "number", "num", "ref", "code", "key", "号"}
 
@@ -206,7 +207,8 @@ class Frame:
         if not (phrase := keys(cell.spelling[:300])):
             return
         if phrase not in self.phrases and phrase not in self.attributes:
-            self.keys.update(phrase if index is self.phrases else ())
+            is_name = not cell.passage_id or cell.spelling.istitle()
+            self.keys.update(phrase if index is self.phrases and is_name else ())
             for key in set(map(root, phrase)):
                 self.phrases_with[key].append(phrase)
         if all(known[:3] != cell[:3] for known in index[phrase]):
@@ -261,6 +263,8 @@ class Frame:
         words = [word for word in name_words(column.name) if word not in vocabulary.NAMING]
         if column.type != "text" or not words or self.true_values(column):
             return column.type == "text" and self.column_keys[column] == ("name",)
+        if all(_STYLED.match(str(value)) for value in self.values[column][:5]):
+            return True
         is_agent = words[-1] == "by" or words[0] == "assigned" or is_doer(words[-1])
         return is_agent and not any(str(value).islower() for value in self.values[column][:1])
 
@@ -292,6 +296,11 @@ class Frame:
     def is_measure(self, column: Column) -> bool:
         numeric = column.type in ("integer", "number")
         return numeric and not self.is_id(column) and not self.is_year(column)
+
+    def size(self, column: Column) -> float:
+        """The middle one of a measure's values; 0 for any other column."""
+        values = self.values[column] if self.is_measure(column) else []
+        return statistics.median(abs(float(value)) for value in values) if values else 0
 
     def is_tally(self, column: Column) -> bool:
         """A number of things, such as passengers."""

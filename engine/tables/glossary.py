@@ -15,6 +15,7 @@ from manyhop.engine.services import Services
 from manyhop.engine.tables import vocabulary
 from manyhop.engine.tables.frame import Cell, Frame
 from manyhop.engine.tables.query import Lookup
+from manyhop.engine.tables.units import UNITS
 from manyhop.engine.tables.words import (
     EXCEPTIONS,
     Sentence,
@@ -22,6 +23,7 @@ from manyhop.engine.tables.words import (
     is_plain,
     keys,
     name_keys,
+    name_words,
     root,
 )
 
@@ -120,7 +122,8 @@ def _learn_headers(frame: Frame, passages: Sequence[Passage]) -> None:
             words = Sentence(re.split(r"[,.;(]| (?:in|as|for|at|of|per) ", meaning)[0]).words
             said = tuple(word.key for word in words if not is_function(word))
             if term in terms and (term.isupper() or "_" in term) and 0 < len(said) <= 4:
-                frame.glosses.setdefault(said, term.replace("_", " ").lower())
+                own = [word for word in name_words(term) if word not in UNITS]
+                frame.glosses.setdefault(said, " ".join(own) or term)
 
 
 def _key_position(frame: Frame, column: Column, table: Table) -> int | None:

@@ -39,4 +39,8 @@ def spelt_by_title(headers: Sequence[str], title: Sequence[str]) -> dict[str, st
 def header_keys(column: Column, long_words: Mapping[str, str]) -> Keys:
     name = _DEGREES.sub(" temperature", _SCALE.sub(" score", column.name))
     words = name_words(re.sub(r"#\W*$", " number", name))
+    words = [
+        word[:-1] if word[-1] == "s" and word[:-1] in vocabulary.IRREGULAR else word
+        for word in words
+    ]
     return tuple(dict.fromkeys(long_words.get(word) or stem(word) for word in words))

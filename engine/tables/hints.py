@@ -15,7 +15,7 @@ from manyhop.engine.tables.leftovers import is_counted, is_name, is_verb
 from manyhop.engine.tables.paraphrases import is_general, measured, paraphrased, phrase_around
 from manyhop.engine.tables.reading import INFERRED, SETTLED, Doubt, Hint, Hints, Reading
 from manyhop.engine.tables.units import UNITS, spelt_out
-from manyhop.engine.tables.words import Keys, Sentence, Word, keys, name_keys, synonyms
+from manyhop.engine.tables.words import Keys, Sentence, Word, is_doer, keys, name_keys, synonyms
 
 _PASSAGES = 12
 _MAX_WORDS = 4
@@ -102,6 +102,8 @@ async def _ranked(word: Word, reading: Reading, services: Services) -> Hint | No
     columns = [column for column in frame.categories if column not in reading.used]
     if hint := _registered(word, frame, columns):
         return hint
+    if is_doer(word.low):  # No driver is a cause, even where one cause is a shortage of drivers.
+        columns = [column for column in columns if not frame.is_kind(column)]
     described = {
         column: f"{column.name.replace('_', ' ')}: {', '.join(examples)}"
         for column in columns

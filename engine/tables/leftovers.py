@@ -169,7 +169,8 @@ def _noun(reading: Reading, at: int, query: Query) -> float:
 
 def _names_what_is_measured(reading: Reading, at: int, query: Query) -> bool:
     """`The average rating` is not the average of whatever a table without ratings has."""
-    if query.measure is None or query.measure.column in reading.naming.values():
+    named = {column for n, column in reading.naming.items() if reading.low(n) != "total"}
+    if query.measure is None or query.measure.column in named:
         return False
     if reading.low(at) in UNITS and not reading.links[at]:
         return True

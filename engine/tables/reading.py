@@ -1,6 +1,7 @@
 """A question as read against one table: which of its words name which columns."""
 
 from collections.abc import Callable, Iterable, Mapping
+from itertools import pairwise
 from typing import NamedTuple
 
 from manyhop.engine.documents.dates import MONTHS
@@ -33,7 +34,7 @@ SETTLED = 0.8
 _EXACT, _SYNONYM = 1.0, 0.5
 _NAMING = frozenset(map(stem, vocabulary.NAMING))
 _STATES = frozenset(map(stem, vocabulary.STATES))
-_UNMARKED = frozenset(keys("weight volume quantity amount value total name"))
+_UNMARKED = frozenset(keys("weight volume duration quantity amount value total name"))
 _MONEY = frozenset(keys(f"{vocabulary.MONEY} net"))
 _PARTIES = frozenset(map(stem, vocabulary.PARTIES))
 _TOWARDS_FILE = ("in", "on", "to", "by", "per", "from", "across", "at", "over")
@@ -84,6 +85,7 @@ class Reading(Sentence):
         self.threshold: Threshold | None = None
         self.doubts: list[Doubt] = []
         self._read_abbreviations()
+        self.masked = {at for at in range(len(self.words)) if self._is_part_of_name(at)}
         self.cells: list[Cell] = []
         """The values that the question names."""
         self.spans: list[tuple[Column, list[int]]] = []
@@ -114,9 +116,21 @@ class Reading(Sentence):
                 self.words[at] = word._replace(key=whole)
                 continue
             found = [short for short in shorts if abbreviates(short, word.low)]
-            if len(found) == 1 and not (is_plain(word) or self.frame.knows(word.key)):
+            if len(found) == 1 and not (
+                (is_plain(word) and len(word.low) < 8) or self.frame.knows(word.key)
+            ):
                 self.words[at] = word._replace(key=stem(found[0]))
                 self.doubt(INFERRED, f"took {found[0]!r} in a header to mean {word.text!r}")
+
+    def _is_part_of_name(self, at: int) -> bool:
+        if self.low(at) not in vocabulary.NAME_PARTS:
+            return False
+        said = [word.key for word in self.words[max(0, at - 1) : at + 2]]
+        names = (pair for name in self.frame.column_keys.values() for pair in pairwise(name))
+        is_titled = self.words[at].key in self.frame.title_keys and self.low(at + 1) != "of"
+        return is_titled or not set(pairwise(said)).isdisjoint(
+            p for p in names if self.words[at].key in p
+        )
 
     def _file_words(self) -> set[int]:
         for cue in self.find(_FILE) if self.frame.is_data else ():
@@ -279,8 +293,12 @@ class Reading(Sentence):
             return None
         score, column = ranked[0]
         if len(ranked) > 1 and ranked[1][0] == score:
-            rival = ranked[1][1].name
-            self.doubt(DOUBTFUL, f"used the column {column.name}, but {rival} fits as well")
+            column, rival = sorted((column, ranked[1][1]), key=self.frame.size, reverse=True)
+            # A trade of over £1,000 is one of that value, and not of that commission.
+            is_main = self.frame.size(column) > 10 * self.frame.size(rival) > 0
+            is_main = is_main and not ranked[2:] and all(map(self.frame.currency, (column, rival)))
+            reason = f"used the column {column.name}, but {rival.name} fits as well"
+            self.doubt(INFERRED if is_main else DOUBTFUL, reason)
         if all(self.links[at].get(column) != _EXACT for at in among if 0 <= at < len(self.words)):
             self.doubt(SETTLED)
         self.use(column, among)

@@ -18,14 +18,14 @@ _CHAT = re.compile(
     r"\b(?:hi|hiya|hello|hey|kia ora|g.day|morning|afternoon|quick"
     r"|sorry|thanks?|cheers|please|curious|curiosity|interest"
     r"|wondering|question|ask(?:s|ed|ing)?|wants?|needs?|i|me|my|you|report|meeting|board|review"
-    r"|newsletter|audit|update|slides?|presentation"
+    r"|that (?:number|figure)|newsletter|audit|update|slides?|presentation"
     r"|for an?|today|tomorrow|later|again|(?:is|are|re) (?:\w+ing|on|in|due|here|after))\b"
     r"|^(?!looking|counting|including|ignoring|using|going|during)(?:got|[a-z]{2,}ing) \w",
     re.IGNORECASE,
 )
 _REQUEST = re.compile(
     r"^\W*(?:(?:hi|hello|hey|so|ok|and|please)\b\W*)*"
-    r"(?:(?:(?:can|could|would) (?:you|someone|anyone) )?(?:please )?"
+    r"(?:(?:(?:can|could|would) (?:you|someone|anyone) (?:be able to )?)?(?:please )?"
     r"(?:(?:tell|remind|let|give|get) (?:me|us)(?: know)?|(?:check|find out|work out|look up)"
     rf"(?= (?:{_WH}|the)\b)) |(?:do you|does anyone|i need to|i want to|i['’]d like to) know )?",
     re.IGNORECASE,

@@ -10,7 +10,7 @@ from manyhop.engine.documents.dates import MONTHS
 from manyhop.engine.tables import vocabulary
 from manyhop.engine.tables.frame import Frame
 from manyhop.engine.tables.reading import INFERRED, Doubt, Reading
-from manyhop.engine.tables.words import ROWS, Word, is_general
+from manyhop.engine.tables.words import ROWS, Word, is_doer, is_general
 
 _OTHERS = {"number", "total", "length", *map(str.lower, calendar.month_name)}
 _GRAMMAR = vocabulary.CUE_WORDS | vocabulary.STRUCTURE_WORDS | vocabulary.FUNCTION_WORDS
@@ -32,8 +32,13 @@ def _mended(word: Word, frame: Frame, is_unplaced: bool) -> str | None:
 
 def respelt(reading: Reading, leftovers: Mapping[int, Doubt]) -> str:
     text = reading.text
-    for at in sorted(leftovers, reverse=True):
-        word, is_unplaced = reading.words[at], leftovers[at].confidence < INFERRED
+    # A word may have been linked by its form alone: a `suplier` is someone.
+    guessed = {at for at in reading.naming if is_doer(reading.low(at))}
+    for at in sorted({*leftovers, *guessed}, reverse=True):
+        word, is_unplaced = (
+            reading.words[at],
+            at in leftovers and leftovers[at].confidence < INFERRED,
+        )
         is_known = word.low in _GRAMMAR or is_general(word.key) or word.key in ROWS
         is_unknown = not (is_known or reading.frame.knows(word.key))
         if (

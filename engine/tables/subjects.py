@@ -37,7 +37,15 @@ class Subjects:
         verbs = [n for n in run[1:] if is_plain(reading.words[n]) and not self._names(run[0], n)]
         verbs = [n for n in verbs if not (n in reading.titled and reading.low(n).endswith("ings"))]
         plurals = [n + 1 for n in run if reading.low(n).endswith("s") and not self._names(n, n + 1)]
+        # A parts supplier is a supplier.
+        plurals = [
+            n for n in plurals if not (n in run and n - 1 in reading.titled and self._is_label(n))
+        ]
         return [n for n in run if n < min(verbs + plurals, default=len(reading.words))]
+
+    def _is_label(self, at: int) -> bool:
+        key = (self.reading.words[at].key,)
+        return any(name == key and c.type == "text" for c, name in self.frame.column_keys.items())
 
     def _names(self, first: int, second: int) -> bool:
         """Whether both words belong to one column's name."""
@@ -64,6 +72,8 @@ class Subjects:
         if found := self.measure() or self.measure(sorted(unfiled), titled=True):
             return found
         measures = [c for c in frame.columns if frame.is_measure(c) and not frame.true_values(c)]
+        asked = {word.key for word in reading.words} - frame.title_keys - LIGHT - _MONEY
+        echoed = [c for c in measures if asked.intersection(frame.column_keys[c])]
         compared = [column for column in measures if column in reading.used]
         money = [column for column in measures if not _MONEY.isdisjoint(frame.column_keys[column])]
         money = money or list(filter(frame.currency, measures))
@@ -71,7 +81,7 @@ class Subjects:
         # "How much ink" is not money.
         stuff = [at for at in reading.unexplained() if reading.low(at - 1) == "much"]
         bulk = [c for c in measures if (u := frame.unit(c)) and u.dimension in _BULK]
-        for columns in (measures, compared, bulk if stuff else money):
+        for columns in (measures, compared, echoed, bulk if stuff else money):
             if len(columns) == 1:
                 reading.use(columns[0])
                 reading.doubt(0.8)

@@ -35,7 +35,7 @@ UNITS = {
     for plural in ("", "s")
 }
 _SYMBOLS = {"h": "hour", "g": "gram", "t": "tonne", "l": "litre", "m": "metre", "ha": "hectare"}
-_SYMBOLS["mi"] = "mile"
+_SYMBOLS |= {"mi": "mile", "s": "second"}
 _SPELT = {
     "m3": r"cubic[ _-]met(?:re|er)s?",
     "m2": r"sq(?:uare|\.)?[ _-]met(?:re|er)s?",

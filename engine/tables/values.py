@@ -141,6 +141,7 @@ def combine(reading: Reading) -> None:
         previous = merged[-1] if merged else None
         for start, end, _ in negations:
             skipped = [at for at in reading.free(range(end, condition.at)) if is_novel(reading, at)]
+            skipped = [at for at in skipped if not reading.links[at]]
             if reading.low(start) == "no":  # no-shows, no answer
                 skipped = [
                     n
@@ -155,6 +156,13 @@ def combine(reading: Reading) -> None:
         same = previous and previous.field == condition.field and condition.test in choices
         if previous is None or (condition.negated and not previous.negated):
             merged.append(condition)
+        elif (
+            same
+            and reading.low(condition.at - 1) == "to"
+            and condition.test == "in"
+            and reading.words[condition.at].key in reading.frame.column_keys[condition.field.column]
+        ):
+            continue  # "failed to settle", in a settlement status
         elif same and previous.test == condition.test == "in":
             merged[-1] = replace(
                 previous, values=tuple(dict.fromkeys(previous.values + condition.values))

@@ -19,7 +19,7 @@ FUNCTION_WORDS = _set(
     will with within would you your £ ¥ €
     actually anything already alone apparently approximately basically d exactly m re really
     roughly actual anyone something typically usually ve away ll pls plz
-    someone somebody anybody"""
+    someone somebody anybody dr mr mrs"""
 )
 
 LIGHT_WORDS = _set(
@@ -146,7 +146,7 @@ PARTIES = _set("account buyer carrier client company customer donor supplier ven
 
 PLACE = """where site location office depot branch warehouse store city port terminal station plant
     venue destination building"""
-VEHICLE = "vehicle car van truck lorry fleet"
+VEHICLE = "vehicle car van truck lorry bus coach fleet"
 MACHINE = "machine asset equipment fleet"
 NUMBERED = f"{PLACE} {VEHICLE} {MACHINE} bay bus crew engine gate lift line press room route team"
 """Things that are often known by a number, which is then no quantity."""
@@ -161,7 +161,7 @@ SYNONYMS = (
     PLACE,
     VEHICLE,
     MACHINE,
-    "person passenger guest visitor attendee headcount party",
+    "person passenger guest visitor attendee headcount party covers",
     "labour man",
     "engine loco locomotive",
     "volume litre m3 cuft gallon",
@@ -182,6 +182,7 @@ SYNONYMS = (
     "job task work repair maintenance",
     "delivery receipt goods",
     "deal opportunity",
+    "ask request",
     "shift timesheet",
     "discard throw bin waste scrap",
     "attend turnout person",
@@ -211,6 +212,9 @@ SIZES = """acre area bed capacity floor ha hectare kw m2 m3 mw output seat size 
 
 USES = _set("consumption intake level output production reading spending use usage volume")
 """After a measure's name, these only say that it was measured: coal consumption."""
+
+NAME_PARTS = _set("count counts first leading main next peak top")
+"""Cue words that are none within the name of a table or column: a word count, main breaks."""
 
 EMPHASIS = _set("bad poor adverse")
 """Before a value, these only colour it: bad weather."""

@@ -12,6 +12,7 @@ _IDIOMS = [
         (r"\b(?:all told|in all(?=\W*$)|(?:add|tot|adds|added) up to(?=\W*$))", "altogether"),
         (r"\b(?:(?:can|could) you )?(?:add|tot) up\b", "total"),
         (r"^(.*?)\b(?:what (?:did|do|does|has|have))(.*) come to\b", r"\1total\2"),
+        (r"(?:\bno\.?|#) of\b", "number of"),
         (r"\b(?:turn|turned|show|showed) up\b", "came"),
         (r"\b(?:rather than|instead of|as opposed to)\b", "not"),
         (r" (?:right now|at the moment|at present|to date|as it stands)\b", ""),
@@ -51,7 +52,9 @@ def _with_initials(question: str, frame: Frame) -> str:
         pattern = r"\b" + r"[ -]".join(f"{re.escape(letter)}[a-z]+" for letter in short) + r"\b"
         for found in re.finditer(pattern, question, re.IGNORECASE):
             words = Sentence(found[0]).words
-            is_phrase = not (is_function(words[0]) or is_function(words[-1]))
+            is_phrase = words[0].low != short and not (
+                is_function(words[0]) or is_function(words[-1])
+            )
             if is_phrase and sum(not frame.knows(word.key) for word in words) > 1:
                 return question.replace(found[0], short)
     return question

@@ -115,6 +115,8 @@ class Sentence:
         ]
         self.taken: set[int] = set()
         """The words that something has explained."""
+        self.masked: set[int] = set()
+        """The words that no pattern may match."""
 
     def take(self, start: int, end: int) -> None:
         self.taken.update(range(start, end))
@@ -133,7 +135,8 @@ class Sentence:
 
     def find(self, pattern: str) -> Iterator[Cue]:
         """Matches on whole words, in lower case and single spaced, with `_` for a taken word."""
-        lows = ["_" if at in self.taken else word.low for at, word in enumerate(self.words)]
+        hidden = self.taken | self.masked
+        lows = ["_" if at in hidden else word.low for at, word in enumerate(self.words)]
         starts = [0]
         for low in lows:
             starts.append(starts[-1] + len(low) + 1)

@@ -283,6 +283,12 @@ def test_one_stray_value_among_many_repeated_numbers_is_left_out_with_a_warning(
     assert "'about 3'" in document.warnings[0]
 
 
+@pytest.mark.parametrize("name", ["X4", "9A"])
+def test_a_lettered_route_shows_that_the_numbered_ones_are_names(tmp_path, name):
+    text = "route,miles\n" + f"7,1\n12,2\n23,3\n41,4\n{name},5\n" * 6
+    assert {row[0] for row in table(tmp_path, text).rows} == {"7", "12", "23", "41", name}
+
+
 def test_a_stray_nul_does_not_make_a_short_file_binary(tmp_path):
     assert table(tmp_path, "item,crates\nTea\0,1\nCake,2\n").rows == (("Tea", 1), ("Cake", 2))
 

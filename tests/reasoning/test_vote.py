@@ -76,11 +76,7 @@ def test_a_query_over_a_log_outvotes_a_reading_of_one_of_its_rows():
         )
         plain = outcome(SUM, [("£9", 0.9), ("£27", 0.9)], ("£480", 0.7))
         changes = ({"note": "SELECT SUM(cost) FROM blasts"}, {"supports": (row,)}, {})
-        steps = tuple(
-            solved.model_copy(update={"finding": solved.finding.model_copy(update=change)})
-            for solved, change in zip(plain.steps, changes, strict=True)
-        )
-        return vote(plain.model_copy(update={"steps": steps})).finding.value
+        return vote(changed(plain, *changes)).finding.value
 
     assert (winner("blasts.csv"), winner("prices.md")) == ("£480", "£27")
 
@@ -102,3 +98,26 @@ def test_a_sure_plan_is_not_outvoted():
 def test_a_sum_that_never_began_does_not_hold_back_the_direct_answer():
     failed = [("Three", 0.03), (None, 0)]
     assert chosen(SUM, failed, ("a rescue", 0.9)).value == "a rescue"
+
+
+def changed(plain, *changes):
+    steps = tuple(
+        solved.model_copy(update={"finding": solved.finding.model_copy(update=change)})
+        for solved, change in zip(plain.steps, changes, strict=True)
+    )
+    return plain.model_copy(update={"steps": steps})
+
+
+def test_a_row_of_a_log_is_no_answer_where_its_total_could_not_be_computed():
+    row = Support(
+        document_id="d", passage_id="p", source="a.csv", location="", quote="9", is_row=True
+    )
+    plain = outcome(SUM, [("£9", 0.9), ("£27", 0.9)], (None, 0))
+    assert vote(changed(plain, {"whole_log": "a.csv"}, {"supports": (row,)}, {})) is None
+    assert vote(changed(plain, {"whole_log": "b.csv"}, {"supports": (row,)}, {}))
+
+
+def test_the_same_doubtful_query_in_both_branches_is_no_surer():
+    plain = outcome(CHAIN, [("Ines", 0.9), ("14", 0.25)], ("14", 0.25))
+    query = {"note": "SELECT COUNT(*) FROM films"}
+    assert vote(changed(plain, query, {}, query)).finding.confidence <= 0.25

@@ -11,10 +11,11 @@ import pytest
 
 from manyhop.engine.access import Scope
 from manyhop.engine.models.protocols import Entailment
-from manyhop.engine.reasoning.types import Finding, Step, Task
+from manyhop.engine.reasoning.types import Step, Task
 from manyhop.engine.tables.step import computed_or_read
 from tests.models.fakes import LexicalVerifier
 from tests.tables.invented import write_csv
+from tests.tables.test_exports import read_nothing
 from tests.tables.test_questions import by, cells, count, top
 
 pick = random.Random(11)
@@ -63,10 +64,6 @@ PD means paid, OS outstanding and WV waived.
 
 The top-up log has one line per emergency drop. Collections are not in the log.
 """
-
-
-async def read_nothing(task, services):
-    return Finding()
 
 
 @pytest.fixture(scope="module")
