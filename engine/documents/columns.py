@@ -18,7 +18,10 @@ Value = str | int | float | None
 _MISSING = {"", "-", "--", "–", "—", "n/a", "#n/a", "null", "nan", "?"}
 _NO_NUMBER = {"na", "n.a.", "none", "nil", "tbc", "tbd", "unknown", "无"}
 _FAILED_FORMULA = re.compile(r"#[A-Z/0]+[!?]|-?inf")
-_CURRENCY = r"[A-Z]{0,2}[$£€¥₹]|USD|GBP|EUR|CNY|RMB|JPY|CHF|CAD|AUD|INR|SEK|NOK|DKK"
+_CURRENCY = (
+    r"[A-Z]{0,2}[$£€¥₹]|USD|GBP|EUR|CNY|RMB|JPY|CHF|CAD|AUD|INR|SEK|NOK|DKK|NZD|SGD|HKD|ZAR"
+    r"|(?:Rs|kr)\.?|R(?=[\d ,]+[.,]\d\d\b)"  # R20633 is a receipt, and no sum in rand
+)
 _AMOUNT = re.compile(
     rf"(?P<open>\()?(?P<sign>[-+−–])?\s*(?P<before>{_CURRENCY})?\s*(?P<inner>[-−])?"
     r"(?P<digits>\d(?:[\d.,'’ ]*\d)?|[.,]\d+)(?P<power>[eE][-+]?\d\d?)?"

@@ -20,8 +20,12 @@ async def stands(choice: Choice, outcome: Outcome, services: Services) -> bool:
     if is_read and await _lacks_subject(outcome, services):
         return not settings.reasoning.abstain_below
     confidence = choice.finding.confidence
+    # A table's own doubts are about the question, and no plan makes them smaller.
+    is_query = choice.finding.is_computed and bool(choice.finding.whole_log)
     # A second plan follows a failure. With no hint at all, a weak answer is a guess.
-    if not outcome.reopened and (not planned or max(map(_confidence, planned)) >= HINT):
+    if not (outcome.reopened or is_query) and (
+        not planned or max(map(_confidence, planned)) >= HINT
+    ):
         steps = outcome.steps if is_direct else choice.steps
         hops = max(sum(solved.step.kind in ("lookup", "for_each") for solved in steps), 1)
         # A chain is as confident as its weakest step, and a longer one is likelier to have one.

@@ -215,6 +215,7 @@ def ranking(subjects: Subjects, cue: Cue, centre: Aggregate | None) -> Query | N
         reading.doubt(0, f"every row has its own {group.column.name}, so none has the {word}")
     is_most = word in ("most", "fewest", "least") or counting
     others = None if measure or not is_most else subjects.group(subjects.head(cue.end))
-    if others and others not in (group, subjects.row_label()):
+    is_flag = others and frame.true_values(others.column)
+    if others and not is_flag and others not in (group, subjects.row_label()):
         aggregate, measure = "distinct", others
     return Query(aggregate, measure, group=group, order="ASC" if low else "DESC", places=places)

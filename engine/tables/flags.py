@@ -4,7 +4,7 @@ from manyhop.engine.documents.types import Column
 from manyhop.engine.tables import vocabulary
 from manyhop.engine.tables.query import Condition, Field
 from manyhop.engine.tables.reading import Reading
-from manyhop.engine.tables.words import is_function, keys, stem
+from manyhop.engine.tables.words import LIGHT, is_function, keys, stem
 
 _OWNING = ("with", "have", "has", "had", "got", "no", "without", "missing")
 _DENIED = r"(?:is|are|was|were) (?:not|never) \w+$"
@@ -18,7 +18,9 @@ def _sense(reading: Reading, at: int, column: Column) -> bool | None:
     if word.key in name:
         # Every delivery is not a short delivery.
         is_slight = is_function(word) or word.low in vocabulary.STRUCTURE_WORDS
-        is_slight = is_slight or (reading.is_vague(at) and len(name) > 1)
+        is_slight = (
+            is_slight or reading.is_vague(at) or (word.key in LIGHT and reading.low(at - 1) == "we")
+        )
         # Nor are any hours after hours.
         is_shared = len(reading.links[at]) > 1 and not set(name) <= {w.key for w in reading.words}
         if is_shared and reading.frame.true_values(column) and not word.low.endswith("ed"):
@@ -63,7 +65,12 @@ def link_flags(reading: Reading) -> None:
             denied = next((c for c in reading.find(_DENIED) if c.start == at + 1), None)
             if denied:
                 reading.take(denied.start, denied.end)
-            is_missing = bool(denied or reading.cue("missing"))
+            is_off = reading.low(at - 1) == "off" or (reading.low(at - 2), reading.low(at - 1)) == (
+                "out",
+                "of",
+            )
+            is_off = is_off and "off" not in frame.column_keys[column]
+            is_missing = is_off or bool(denied or reading.cue("missing"))
             test = "in" if yes else "filled"
             reading.conditions.append(Condition(Field(column), test, yes, sense == is_missing, at))  # type: ignore[arg-type]
             name, earlier = frame.column_keys[column], reading.free(range(at - 2, at))

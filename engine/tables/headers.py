@@ -22,7 +22,9 @@ def abbreviates(short: str, word: str) -> bool:
 
 
 def may_be_short(word: str) -> bool:
-    return len(word) <= 5 and word not in UNITS and not is_general(stem(word))
+    return (
+        len(word) <= 5 and word not in UNITS and not is_general(max(stem(word), word[:3], key=len))
+    )
 
 
 def spelt_by_title(headers: Sequence[str], title: Sequence[str]) -> dict[str, str]:

@@ -77,6 +77,7 @@ def _is_active(reading: Reading, at: int) -> bool:
     is_asked = not _AUXILIARIES.isdisjoint(map(reading.low, range(at - 1)))
     is_asked = is_asked or before in ("has", "have")
     has_subject = has_subject or (before in ("has", "have") and at - 2 in reading.taken)
+    has_subject = has_subject or (before.endswith("s") and at - 2 in reading.taken)
     is_bare = not reading.low(at).endswith("s") or reading.low(at).endswith("ss")
     has_object = any(at + 1 in span for _, span in reading.spans)
     is_past = _is_participle(reading, at) and (
@@ -179,6 +180,29 @@ def _names_what_is_measured(reading: Reading, at: int, query: Query) -> bool:
     return bool(is_led and is_quantity and not reading.links[at] and not reading.is_vague(at))
 
 
+def _leans_on_condition(reading: Reading, at: int) -> bool:
+    """Whether it only carries a condition: `children` under two, `asked` for the lunch room."""
+    starts = {condition.at: condition for condition in reading.conditions}
+    if (after := starts.get(at + 1)) and after.field.column.type != "text":
+        is_year = reading.low(at + 1).isdigit() and after.field.column.type == "date"
+        is_plural = reading.low(at).endswith(("s", "children", "people"))
+        return is_year or (is_plural and after.test != "in" and at not in reading.unknown_heads)
+    if reading.low(at).endswith("ed") and _lead(reading, at) not in _BEING:
+        reach = at + 1
+        while reading.low(reach) in _ARTICLES | {"for", "in", "with"}:
+            reach += 1
+        return reach > at + 1 and reach in starts and starts[reach].field.column.type != "date"
+    # December's checkouts, accident forms
+    is_dated = at - 1 in reading.taken and any(
+        start in (at - 1, at - 2) and one.field.column.type == "date"
+        for start, one in starts.items()
+    )
+    is_last = not reading.free([at + 1]) or is_plain(reading.words[at + 1])
+    is_head = is_last and reading.low(at).endswith("s") and not is_name(reading, at)
+    is_paper = at - 1 in reading.titled and reading.low(at) in ("forms", "reports", "slips")
+    return is_paper or (is_head and is_dated and at not in reading.unknown_heads)
+
+
 def _confidence(reading: Reading, at: int, query: Query) -> float:
     frame, word = reading.frame, reading.words[at]
     lead = _lead(reading, at)
@@ -214,7 +238,15 @@ def _confidence(reading: Reading, at: int, query: Query) -> float:
     if (frame.is_noun(word.key) or is_trade) and at not in reading.unknown_heads:
         return INFERRED  # it says what a column holds: pools, haulage
     is_valued = at + 1 in reading.naming or any(at + 1 == span[0] for _, span in reading.spans)
-    is_adjective = reading.low(at).endswith("ed") and lead in ("on", "of", "for", "many", "average")
+    is_valued = is_valued or reading.low(at + 1) in ("value", "amount")
+    is_adjective = word.low.endswith("ed") and lead in (
+        "on",
+        "of",
+        "for",
+        "many",
+        "average",
+        "total",
+    )
     if is_valued and is_adjective:
         return 0  # furnished flats, the insured value
     if at + 1 in reading.naming and word.key in reading.common and not _is_participle(reading, at):
@@ -225,6 +257,8 @@ def _confidence(reading: Reading, at: int, query: Query) -> float:
     is_row = lead == "per" and query.aggregate == "avg" and word.low not in (*UNITS, "head")
     if (is_any or is_row) and "person" not in synonyms(word.key):
         return INFERRED  # how often a patient was kept waiting; the average per fill-up
+    if _leans_on_condition(reading, at):
+        return INFERRED
     if _is_active(reading, at) and at not in reading.unknown_heads:
         return INFERRED
     if root(word.key) in frame.left_out and not reading.is_vague(at):

@@ -36,6 +36,7 @@ _NAMING = frozenset(map(stem, vocabulary.NAMING))
 _STATES = frozenset(map(stem, vocabulary.STATES))
 _UNMARKED = frozenset(keys("weight volume duration quantity amount value total name"))
 _MONEY = frozenset(keys(f"{vocabulary.MONEY} net"))
+_DEALING = frozenset(keys("buy order owe donate supply"))
 _PARTIES = frozenset(map(stem, vocabulary.PARTIES))
 _TOWARDS_FILE = ("in", "on", "to", "by", "per", "from", "across", "at", "over")
 _FILE = (
@@ -192,6 +193,7 @@ class Reading(Sentence):
                 self.frame.currency(column)[-1:],
                 stem(held.name if held else column.unit or " "),
             )
+            asked = held if held and (held.name, word.low) == ("lb", "pounds") else asked
             if held and asked and held.dimension == asked.dimension:
                 links.setdefault(column, _EXACT if held == asked else _SYNONYM)
             elif column.type != "text" and root(word.key) in map(root, name):
@@ -213,9 +215,11 @@ class Reading(Sentence):
             # An account has a name too, but it is no rep.
             people = dict.fromkeys(filter(self.frame.is_people, own), _SYNONYM)
             links = {column: weight / 2 for column, weight in links.items()} | people
-        if word.low == "who" and not links:
+        if word.low == "who" and (
+            not links or any(w.key in _DEALING for w in self.words[at : at + 3])
+        ):
             parties = (c for c in own if c.type == "text" and _PARTIES.intersection(own[c]))
-            links = dict.fromkeys(parties, _SYNONYM)
+            links = dict.fromkeys(parties, _SYNONYM) or links
         return links
 
     def _is_titled(self, at: int) -> bool:
@@ -239,7 +243,7 @@ class Reading(Sentence):
             name = self.frame.column_keys[first]
             is_key = self.frame.is_unique(first) and self.frame.is_data
             if self.frame.is_id(first):
-                return is_key and word.key in name[:-1]
+                return is_key and word.key in (name[:-1] or name)
             return is_key and first.type == "text" and name == (word.key,) != ("name",)
         is_free = word.low == "late" or all(
             column.type == "text" and weight < _EXACT for column, weight in self.links[at].items()

@@ -17,7 +17,8 @@ _ASKING = re.compile(rf"\b(?:{_WH}|total|average|avg|count|number of|sum of)\b",
 _CHAT = re.compile(
     r"\b(?:hi|hiya|hello|hey|kia ora|g.day|morning|afternoon|quick"
     r"|sorry|thanks?|cheers|please|curious|curiosity|interest"
-    r"|wondering|question|ask(?:s|ed|ing)?|wants?|needs?|i|me|my|you|report|meeting|board|review"
+    r"|wondering|question|ask(?:s|ed|ing)?|wants?|needs?|i|me|my|you|for us"
+    r"|report|meeting|board|review"
     r"|that (?:number|figure)|newsletter|audit|update|slides?|presentation"
     r"|for an?|today|tomorrow|later|again|(?:is|are|re) (?:\w+ing|on|in|due|here|after))\b"
     r"|^(?!looking|counting|including|ignoring|using|going|during)(?:got|[a-z]{2,}ing) \w",

@@ -22,7 +22,7 @@ def _mended(word: Word, frame: Frame, is_unplaced: bool) -> str | None:
     nouns = {*frame.name_words, *vocabulary.ROWS}
     whole = {*_GRAMMAR, *nouns, *(f"{noun}s" for noun in nouns)}
     slips = [w for w in whole if w[0] == word.low[0] and OSA.distance(w, word.low) == 1]
-    if len(slips) == 1 and len(word.low) > 5:
+    if len(slips) == 1 and len(word.low) > 5 - is_unplaced:
         return slips[0]
     near = [key for key in frame.keys if key[0] == word.key[0] and key[:3] not in MONTHS]
     found = process.extract(word.key, near, scorer=fuzz.ratio, score_cutoff=82, limit=2)

@@ -69,7 +69,11 @@ class Subjects:
         """For a sum or average that must have one: named, just compared, or the only one."""
         frame, reading = self.frame, self.reading
         unfiled = set(range(len(reading.words))) - reading.filed
-        if found := self.measure() or self.measure(sorted(unfiled), titled=True):
+        # In "total km", `total` is not the column of that name.
+        others = [at for at in range(len(reading.words)) if reading.low(at) != "total"]
+        is_other = any(reading.low(at) in UNITS and reading.links[at] for at in reading.free())
+        found = self.measure(others) if is_other else None
+        if found := found or self.measure() or self.measure(sorted(unfiled), titled=True):
             return found
         measures = [c for c in frame.columns if frame.is_measure(c) and not frame.true_values(c)]
         asked = {word.key for word in reading.words} - frame.title_keys - LIGHT - _MONEY
@@ -146,6 +150,12 @@ class Subjects:
         if not run or found not in (None, self.row_label()):
             return found
         noun = self.noun(run)
+        if (
+            found
+            and reading.words[noun].key in frame.column_keys[found.column][:1]
+            and not frame.is_id(found.column)
+        ):
+            return found
         kinds = [c for c in frame.categories if frame.is_kind(c) and c not in reading.used]
         # "What stops the presses most often" asks for a cause.
         is_verb = reading.low(noun - 1) == "what" and reading.low(noun + 1) == "the"
@@ -176,9 +186,8 @@ class Subjects:
             dates = [c for c in self.frame.columns if c.type == "date" or self.frame.is_year(c)]
             named = reading.column(reading.free(), dates.__contains__, titled=False)
             return Field(named or dates[0]) if dates else None
-        if cue := next(reading.find(r"who|whose|where|which|what|how"), None):
-            cue = cue if cue.match[0] in ("who", "whose", "where") else None
-        if cue:
+        cue = next(reading.find(r"who|whose|where|which|what|how"), None)
+        if cue and cue.match[0] in ("who", "whose", "where"):
             among = [cue.start, *self.head(cue.end)[:1]]
             # "Who has issued" asks for the column `Issued By`.
             among += [
@@ -189,6 +198,8 @@ class Subjects:
             reading.doubt(INFERRED if len(ranked) == 1 or cue.match[0] != "where" else DOUBTFUL)
             reading.use(found, among)
             return Field(found)
+        if any(reading.find(r"^(?!which|what)(?:the )?\w+(?: \w+)? with(?: the)? _")):
+            return self.asked_group(self.head(0))  # "clinic with the most ..."
         for cue in reading.find(r"which|what(?! (?:is|was|are|were|s|did|do|does) )|^list|^name"):
             run = self.head(cue.end)
             if run and not any(reading.low(at) in _VERBS for at in range(cue.end, run[0])):
@@ -228,6 +239,13 @@ class Subjects:
             return word.low in (*UNITS, "pounds", "dollars", "euros") or any(
                 weight == 1 and frame.is_tally(column) for column, weight in links.items()
             )
+        is_priced = (
+            _MONEY.intersection(frame.column_keys[c]) or frame.currency(c)
+            for c in links
+            if frame.is_measure(c)
+        )
+        if all(is_priced) and word.low.endswith("s"):
+            return False
         # `Qty Returned` counts what the returns held.
         done = (name for column in links for name in name_words(column.name) if name != word.low)
         return not any(name.endswith("ed") and stem(name) == word.key for name in done) or (

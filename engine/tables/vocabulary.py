@@ -126,8 +126,8 @@ IRREGULAR = {
 
 MONEY = """cost price amount spend pay expense fee charge revenue sales value total worth income
     earn bill turnover payment expenditure money expensive costly costliest cheap cheaper
-    cheapest priciest dearest invoice gbp usd eur cny rmb aud cad chf nzd $ £ € ¥ pounds dollars
-    euros francs 金 额 价 费"""
+    cheapest priciest dearest invoice gbp usd eur cny rmb aud cad chf nzd zar inr $ £ € ¥ pounds
+    dollars euros francs 金 额 价 费"""
 DURATION = """duration long longer longest short shorter shortest time seconds minutes hours days
     weeks nights length slowest fastest quickest lasted downtime"""
 PERSON = """who whom whose name person employee staff worker owner assignee agent rep manager
@@ -183,6 +183,7 @@ SYNONYMS = (
     "delivery receipt goods",
     "deal opportunity",
     "ask request",
+    "size headcount",
     "shift timesheet",
     "discard throw bin waste scrap",
     "attend turnout person",
@@ -223,7 +224,7 @@ NAMING = _set("name id code no number type category group title description leve
 """A column called `X name` holds Xs, where `X site` holds sites."""
 
 NOT_ADDITIVE = _set("price rate rating score age salary temperature percent pct margin grade speed")
-CURRENCIES = {"gbp": "£", "usd": "$", "eur": "€", "cny": "¥", "rmb": "¥"}
+CURRENCIES = {"gbp": "£", "usd": "$", "eur": "€", "cny": "¥", "rmb": "¥", "inr": "₹"}
 TRUE, FALSE = _set("yes y true 1 是"), _set("no n false 0 否")
 
 CHINESE = {

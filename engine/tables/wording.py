@@ -14,10 +14,14 @@ _IDIOMS = [
         (r"^(.*?)\b(?:what (?:did|do|does|has|have))(.*) come to\b", r"\1total\2"),
         (r"(?:\bno\.?|#) of\b", "number of"),
         (r"\b(?:turn|turned|show|showed) up\b", "came"),
+        (r"\bturn(?:ed|s)? out to be\b", "were"),
+        (r",? \(?(?:before|ex\.?|excl\.?|excluding|net of) (?:vat|gst|tax)\b\)?", " net"),
+        (r",? \(?(?:including|incl?\.?) (?:vat|gst|tax)\b\)?", " gross"),
         (r"\b(?:rather than|instead of|as opposed to)\b", "not"),
         (r" (?:right now|at the moment|at present|to date|as it stands)\b", ""),
         # These widen the question to rows that it has anyway.
         (r"(?:, ?| \()(?:including|incl\.|counting|whether)(?! only) [^,?()]*\)?(?=\W*$)", ""),
+        (r", \w+(?: ones)? included(?=\W*$)", ""),
         (r",? \(?(?:whatever|regardless of|irrespective of) (?:the |its |their )?\w+\)?", ""),
         (r"(?:, ?| \()(?:of )?(?:any|all) (?:status|type|kind|outcome|reason)(?:e?s)?\b\)?", ""),
     )
@@ -65,6 +69,9 @@ def tidied(question: str, frame: Frame) -> str:
         question = idiom.sub(plain, question)
     if not frame.holds("on time"):
         question = re.sub(r"\bon[ -]time\b", "not late", question)
+    if "no" not in frame.name_words or "shows" not in frame.name_words:
+        absent = next(filter(frame.holds, ("no show", "DNA", "did not attend")), "not attended")
+        question = re.sub(r"(?i)\bno[ -]?shows?\b", absent, question)
 
     def joined(pair: re.Match[str]) -> str:
         """ "Call-outs" for a file of callouts; the "top" of "top-ups" is no superlative."""

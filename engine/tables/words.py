@@ -15,6 +15,9 @@ _WORD = re.compile(
     + rf"|[{CJK}]|(?<![^\W_])[mM][23](?![^\W_])"
     + rf"|\d+(?:,\d{{3}})*(?:\.\d+)?|[^\W\d_{CJK}]+|[%$£€¥<>=]"
 )
+_CONTRACTED = re.compile(
+    r"n['’]t\b|(?:(?<=\bwere|\bhave|\bdoes)|(?<=\bwas|\bhas|\bhad|\bdid|\bare))nt\b", re.I
+)
 _CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z][a-z]|ID\b)")
 Keys = tuple[str, ...]
 
@@ -108,7 +111,7 @@ class Cue(NamedTuple):
 
 class Sentence:
     def __init__(self, text: str) -> None:
-        self.text = re.sub(r"n['’]t\b", " not", _normal(text), flags=re.IGNORECASE)
+        self.text = _CONTRACTED.sub(" not", _normal(text))
         self.words = [
             Word(m[0], vocabulary.CHINESE.get(m[0], fold(m[0])), stem(m[0]), *m.span())
             for m in _WORD.finditer(self.text)

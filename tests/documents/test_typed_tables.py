@@ -289,6 +289,11 @@ def test_a_lettered_route_shows_that_the_numbered_ones_are_names(tmp_path, name)
     assert {row[0] for row in table(tmp_path, text).rows} == {"7", "12", "23", "41", name}
 
 
+def test_rand_are_amounts_and_receipt_numbers_are_not(tmp_path):
+    text = 'receipt,cost\nR20633,"R 13,347.00"\nR20634,R90.50\n'
+    assert table(tmp_path, text).rows == (("R20633", 13347), ("R20634", 90.5))
+
+
 def test_a_stray_nul_does_not_make_a_short_file_binary(tmp_path):
     assert table(tmp_path, "item,crates\nTea\0,1\nCake,2\n").rows == (("Tea", 1), ("Cake", 2))
 
