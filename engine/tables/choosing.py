@@ -80,7 +80,7 @@ async def best_attempt(
         as_likely = (
             not best.named and not rival.unknown and rival.reading.evidence >= best.reading.evidence
         )
-        as_likely = as_likely and rival.answers
+        as_likely = as_likely and rival.answers and bool(rival.query and rival.query.scale == 1)
         tied = rival.fit == best.fit and rival.answers
         if (tied or as_likely) and frame.digest != best.reading.frame.digest:
             reason = f"{frame.table.title} ({frame.table.source}) fits the question as well"

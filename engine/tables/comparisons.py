@@ -20,6 +20,7 @@ _TESTS: dict[Test, str] = {
     r"|quicker|faster) than|under|below|<|before",
 }
 _ANY_TEST = "|".join(_TESTS.values())
+_ORDERING = frozenset(re.findall("[a-z]+", _ANY_TEST))
 _MULTIPLES = {word: n for word, n in SCALES.items() if word not in ("m", "b")}  # 5 m is metres
 _SPAN = r"(?:second|minute|hour|day|week)"
 _NUMBER = (
@@ -54,6 +55,7 @@ def _subject(reading: Reading, start: int, end: int) -> Column | None:
     def numeric(column: Column) -> bool:
         own = reading.frame.unit(column)
         is_other = asked and own and asked.dimension != own.dimension
+        is_other = is_other or (reading.frame.is_id(column) and reading.low(start) in _ORDERING)
         return column.type in ("integer", "number") and not is_other
 
     near = [*range(start, end), *reading.phrase(end, 1)[:2], *reading.before(start)]
@@ -74,6 +76,17 @@ def _only_measure(reading: Reading) -> Column | None:
     return column
 
 
+def _holding(reading: Reading, end: int, value: float) -> Column | None:
+    """The column of a few sizes that has this one: `60 second` spots, `40s` yarn."""
+    frame = reading.frame
+    columns = [c for c in frame.columns if len(frame.values[c]) <= 12 and value in frame.values[c]]
+    is_size = reading.low(end) in (*UNITS, "s", "inch") and not reading.low(end)[1:].endswith("s")
+    if not is_size or len(columns) != 1:
+        return None
+    reading.take(end, end + 1)
+    return columns[0]
+
+
 def _add(
     reading: Reading, start: int, end: int, test: Test | Literal["in", "between"], *values: float
 ) -> Threshold | None:
@@ -82,7 +95,9 @@ def _add(
     if test not in ("in", "between") and counts_rows and not unit:
         reading.take(start, end)
         return Threshold(test, values[0], None)
-    column = _subject(reading, start, end)
+    column = _holding(reading, end, values[0]) if test == "in" else None
+    unit = None if column else unit
+    column = column or _subject(reading, start, end)
     if column is None and test != "in" and not unit:
         column = _only_measure(reading)
     if column is None:
@@ -99,6 +114,8 @@ def _add(
             values = tuple(value / 100 for value in values)
     if test not in ("in", "between") and reading.cue(r"in total$|altogether$|overall$|total of"):
         return Threshold(test, values[0], column)
+    if test in (">", ">=") and values[0] > max(map(float, reading.frame.values[column]), default=0):
+        reading.evidence -= 1  # Another table may have such figures.
     reading.conditions.append(Condition(Field(column), test, values, at=start))
     return None
 

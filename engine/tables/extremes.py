@@ -8,7 +8,7 @@ from manyhop.engine.tables.query import Aggregate, Field, Query
 from manyhop.engine.tables.reading import DOUBTFUL, INFERRED, SETTLED, Reading
 from manyhop.engine.tables.subjects import Subjects
 from manyhop.engine.tables.units import UNITS
-from manyhop.engine.tables.words import Cue, is_plain, keys
+from manyhop.engine.tables.words import EXCEPTIONS, Cue, is_plain, keys
 
 _HIGH = (
     "most|highest|largest|biggest|greatest|longest|top|maximum|max|busiest|heaviest|costliest"
@@ -27,6 +27,7 @@ EXTREME = (
     r"(?: (?P<how>common(?:ly)?|frequent(?:ly)?|often|popular|expensive|costly))?"
 )
 _OF_MONEY = frozenset(keys("owe take bring earn"))
+_MERITS = frozenset(keys("score rating satisfaction feedback sales revenue margin yield output"))
 _OF_AGE = ("oldest", "youngest", "newest")
 _OF_SIZE = ("largest", "biggest", "smallest")
 _BEGINNINGS, _SIZES = frozenset(keys(vocabulary.BEGINNINGS)), frozenset(keys(vocabulary.SIZES))
@@ -178,6 +179,11 @@ def ranking(subjects: Subjects, cue: Cue, centre: Aggregate | None) -> Query | N
     low = bool(match["low"]) or word in ("earliest", "soonest", "first")
     if measure and not frame.is_measure(measure.column):
         low = low != (word in ("oldest", "youngest"))  # the oldest has the lowest date
+    if measure and word in ("best", "worst"):
+        name = frame.column_keys[measure.column]
+        unit = frame.unit(measure.column)
+        is_bad = not EXCEPTIONS.isdisjoint(name) or bool(unit and unit.dimension == "time")
+        low = is_bad == (word == "best") and (is_bad or not _MERITS.isdisjoint(name))
     by_row: Literal["min", "max"] = "min" if low else "max"
 
     if group is None or group == measure:
@@ -214,8 +220,8 @@ def ranking(subjects: Subjects, cue: Cue, centre: Aggregate | None) -> Query | N
     if aggregate == "count" and frame.is_unique(group.column) and not group.part:
         reading.doubt(0, f"every row has its own {group.column.name}, so none has the {word}")
     is_most = word in ("most", "fewest", "least") or counting
-    others = None if measure or not is_most else subjects.group(subjects.head(cue.end))
-    is_flag = others and frame.true_values(others.column)
-    if others and not is_flag and others not in (group, subjects.row_label()):
+    run = [] if measure or not is_most else subjects.counted(subjects.head(cue.end))
+    others = subjects.group(run)
+    if others and not subjects.is_rows(run, others) and others not in (group, subjects.row_label()):
         aggregate, measure = "distinct", others
     return Query(aggregate, measure, group=group, order="ASC" if low else "DESC", places=places)

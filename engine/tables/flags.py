@@ -77,7 +77,9 @@ def link_flags(reading: Reading) -> None:
             reading.use(column, reading.phrase(at, 1))
             # The whole name: a first visit. "No" is a negation, also before `PO No`.
             reading.taken.update(
-                n for n in earlier if reading.words[n].key in name and reading.low(n) != "no"
+                n
+                for n in earlier
+                if reading.words[n].key in name and (reading.low(n) != "no" or name[0] == "no")
             )
             reading.take(at, at + 1)
             break

@@ -125,7 +125,10 @@ class Frame:
         """The words of the title and the headers."""
         self.keys = set(self.name_keys)
         """Every word of the table."""
-        self.short_words = {w for w in headers if may_be_short(w) and stem(w) in self.name_keys}
+        self.short_words = {
+            w for w in self.name_words if may_be_short(w) and stem(w) in self.name_keys
+        }
+        self.short_words -= {*MONTHS}
         """The words of headers that may be abbreviations."""
         self._serials = {
             column

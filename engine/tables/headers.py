@@ -13,11 +13,14 @@ _DEGREES = re.compile(r"° ?[CF]\b")
 
 
 def abbreviates(short: str, word: str) -> bool:
-    """By its beginning, as `rej` does `rejected`, or by its consonants, as `bkfst` does."""
+    """By its beginning (`rej`), its beginning and end (`recd`), or its consonants (`bkfst`)."""
     if not (short.isalpha() and short.isascii() and 3 <= len(short) <= len(word) - 2):
         return False
     letters = iter(word)
     is_skeleton = short[0] == word[0] and not re.search("[aeiou]", short[1:])
+    is_skeleton = is_skeleton or (
+        word.startswith(short[:-1]) and short[-1] == word[-1] and len(short) > 3
+    )
     return word.startswith(short) or (is_skeleton and all(letter in letters for letter in short))
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
 
 from manyhop.engine.access import Scope
 from manyhop.engine.documents.splitting import sentences
@@ -69,7 +70,9 @@ def _defined(word: Word, passages: Sequence[Passage], frame: Frame) -> Hint | No
 
 def _registered(word: Word, frame: Frame, columns: Sequence[Column]) -> Hint | None:
     """The column whose register has the noun as a header, or in its title."""
-    for related in ({word.key}, synonyms(word.key) - {"where", "who"}):
+    # A site's manager is not its technician.
+    similar = set() if "who" in synonyms(word.key) else synonyms(word.key) - {"where"}
+    for related in ({word.key}, similar):
         headed = [
             Hint(column=column, lookup=lookup, confidence=SETTLED)
             for column, lookup in frame.lookups
@@ -94,6 +97,15 @@ def _measuring(word: Word, passages: Sequence[Passage], frame: Frame) -> Hint | 
         and name[:1] == keys(sentence.text)[:1]
     }
     return Hint(column=columns.pop()) if len(columns) == 1 and word.low in UNITS else None
+
+
+def _is_usual_before(at: int, reading: Reading, passages: Sequence[Passage]) -> bool:
+    """The documents seldom speak of a room but as a `meeting` room."""
+    if at + 1 not in {*reading.titled, *reading.naming}:
+        return False
+    word, noun = reading.words[at].key, reading.words[at + 1].key
+    before = [a for p in passages for a, b in pairwise(keys(p.text)) if b == noun]
+    return before.count(word) >= max(2, len(before) / 3)
 
 
 async def _ranked(word: Word, reading: Reading, services: Services) -> Hint | None:
@@ -149,6 +161,8 @@ async def _hints(
         return {(word.key,): hint}
     if hint := _measuring(word, passages, frame):
         return {(word.key,): hint}
+    if _is_usual_before(at, reading, passages):
+        return {(word.key,): Hint(general=True)}
     if not by_model or not knows(services.settings.models.entailment.languages, word.text):
         return {}
     # What was shipped did not therefore go by ship.

@@ -107,6 +107,8 @@ def _count(subjects: Subjects, cue: Cue, centre: Aggregate | None) -> Query | No
     is_compared = unit and not reading.used.isdisjoint(reading.links[unit.end - 1])
     if unit and not is_compared and (measure := subjects.measure([unit.end - 1])):  # in units
         return _total(subjects, measure, centre, group)
+    if cue.match[0] == "how many" and not distinct and (measure := subjects.tally(cue.end)):
+        return _total(subjects, measure, centre, group)
     if cue.match[0].endswith(("times", "occasions", "often")):
         run = []
     elif not distinct and (measure := _sums(subjects, run)):

@@ -53,7 +53,8 @@ def _takes_cause(reading: Reading, at: int) -> bool:
     is_linked = not _TOWARDS_CAUSE.isdisjoint(map(reading.low, range(at, after)))
     if is_linked and any(after in span for span in causes):
         return is_verb(reading, at) or _is_noun(reading, at)
-    return any(at - 1 in span for span in causes) and not _is_participle(reading, at)
+    before = at - 1 - (reading.low(at - 1) in ("a", "an") and reading.low(at - 2).endswith("ing"))
+    return any(before in span for span in causes) and not _is_participle(reading, at)
 
 
 def _is_participle(reading: Reading, at: int) -> bool:
@@ -188,6 +189,8 @@ def _leans_on_condition(reading: Reading, at: int) -> bool:
         is_plural = reading.low(at).endswith(("s", "children", "people"))
         return is_year or (is_plural and after.test != "in" and at not in reading.unknown_heads)
     if reading.low(at).endswith("ed") and _lead(reading, at) not in _BEING:
+        if at - 1 in starts and reading.text[reading.words[at].start - 1] == "-":
+            return True  # insurer-funded
         reach = at + 1
         while reading.low(reach) in _ARTICLES | {"for", "in", "with"}:
             reach += 1
@@ -257,7 +260,10 @@ def _confidence(reading: Reading, at: int, query: Query) -> float:
     is_row = lead == "per" and query.aggregate == "avg" and word.low not in (*UNITS, "head")
     if (is_any or is_row) and "person" not in synonyms(word.key):
         return INFERRED  # how often a patient was kept waiting; the average per fill-up
-    if _leans_on_condition(reading, at):
+    is_usual = word.key in reading.general and at + 1 in {*reading.titled, *reading.naming}
+    if is_usual and at + 1 in reading.naming and frame.is_measure(reading.naming[at + 1]):
+        is_usual = False
+    if is_usual or _leans_on_condition(reading, at):
         return INFERRED
     if _is_active(reading, at) and at not in reading.unknown_heads:
         return INFERRED

@@ -100,6 +100,7 @@ def _is_telling(reading: Reading, at: int, words: list[int], phrase: Keys, cell:
         is_described = is_described and (is_party or not reading.frame.is_kind(cell.column))
         # Students are not the Student Union.
         is_name = cell.spelling.istitle() and not reading.frame.is_kind(cell.column)
+        is_name = is_name and not reading.frame.is_people(cell.column)  # devis tickets
         is_plural = word.low.endswith("s") and word.low not in cell.spelling.lower()
         is_described = is_described or (is_name and is_plural and phrase[-1] != word.key)
         if is_further or is_remark or is_described or reading.frame.is_noun(word.key):

@@ -12,6 +12,7 @@ from manyhop.engine.tables.headers import abbreviates
 from manyhop.engine.tables.query import Condition, Lookup
 from manyhop.engine.tables.units import UNITS
 from manyhop.engine.tables.words import (
+    EXCEPTIONS,
     LIGHT,
     ROWS,
     Keys,
@@ -118,7 +119,9 @@ class Reading(Sentence):
                 continue
             found = [short for short in shorts if abbreviates(short, word.low)]
             if len(found) == 1 and not (
-                (is_plain(word) and len(word.low) < 8) or self.frame.knows(word.key)
+                (is_plain(word) and len(word.low) < 8)
+                or word.key in self.frame.keys
+                or (word.key,) in self.frame.phrases
             ):
                 self.words[at] = word._replace(key=stem(found[0]))
                 self.doubt(INFERRED, f"took {found[0]!r} in a header to mean {word.text!r}")
@@ -226,8 +229,16 @@ class Reading(Sentence):
         word = self.words[at]
         if is_function(word):
             return False
+        if (
+            self.low(at - 1) in _ASKING_FOR
+            and is_doer(word.low)
+            and any(map(self.frame.is_people, self.links[at]))
+        ):
+            return False  # a greenkeeper is no row of the greenkeeping log
         if not self.frame.title_keys.isdisjoint((word.key, word.low.removesuffix("s"))):
             return True
+        if len(word.key) > 3 and any(key[3:].endswith(word.key) for key in self.frame.title_keys):
+            return True  # the shop, for `proshop`
         holding = self.frame.phrases_with.get(root(word.key), ())
         cells = (cell for phrase in holding[:20] for cell in self.frame.phrases.get(phrase, ()))
         if not self.links[at] and any(self.frame.is_kind(cell.column) for cell in cells):
@@ -273,7 +284,9 @@ class Reading(Sentence):
                 ]
                 # `Weight (kg)` says no more than `kilos` does, and `Discarded (kg)` does.
                 covered = [1 if key in asked else 0.5 * (key in implied) for key in name]
-                coverage = sum(covered) / max(1, len(name))
+                # Nor are the damaged units meant, unless they are asked for.
+                is_exception = not EXCEPTIONS.isdisjoint(set(name) - asked - implied)
+                coverage = sum(covered) / max(1, len(name)) - 0.2 * is_exception
                 strength = max(weights) + 0.5 * (sum(weights) - max(weights))
                 scores.append((strength + 0.3 * coverage - 0.1 * self.frame.is_id(column), column))
         return sorted(scores, key=lambda scored: -scored[0])

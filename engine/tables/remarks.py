@@ -19,7 +19,7 @@ _CHAT = re.compile(
     r"|sorry|thanks?|cheers|please|curious|curiosity|interest"
     r"|wondering|question|ask(?:s|ed|ing)?|wants?|needs?|i|me|my|you|for us"
     r"|report|meeting|board|review"
-    r"|that (?:number|figure)|newsletter|audit|update|slides?|presentation"
+    r"|that (?:number|figure)|idea|newsletter|audit|update|slides?|presentation"
     r"|for an?|today|tomorrow|later|again|(?:is|are|re) (?:\w+ing|on|in|due|here|after))\b"
     r"|^(?!looking|counting|including|ignoring|using|going|during)(?:got|[a-z]{2,}ing) \w",
     re.IGNORECASE,
@@ -39,7 +39,11 @@ _ROUNDING = re.compile(
 )
 _RESTRICTING = {"only", "just", "ignore", "ignoring", "ones", "those", "leave", "skip"}
 _RESTRICTING |= vocabulary.STRUCTURE_WORDS - {"today", "tomorrow", "yesterday", "next", "before"}
-_PERSONAL = re.compile(r"\b(?:their|they|them|his|he|him|her|she|there(?=\W*$))\b", re.IGNORECASE)
+_PERSONAL = re.compile(
+    r"\b(?:their|they|them|his|he|him|her|she"
+    r"|(?<!are )(?<!is )(?<!were )(?<!was )(?<!have )(?<!has )there)\b",
+    re.IGNORECASE,
+)
 _BARE_COUNT = re.compile(r"\bhow many(?= (?:were|are|have|had|did|do|went|came|in)\b)", re.I)
 _ELLIPTICAL = re.compile(rf"\b(?:it|its|these|those)\b|{_BARE_COUNT.pattern}", re.IGNORECASE)
 _WHEN = re.compile(rf"{MONTH_NAME}|\d.*", re.IGNORECASE)

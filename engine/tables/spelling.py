@@ -10,8 +10,9 @@ from manyhop.engine.documents.dates import MONTHS
 from manyhop.engine.tables import vocabulary
 from manyhop.engine.tables.frame import Frame
 from manyhop.engine.tables.reading import INFERRED, Doubt, Reading
-from manyhop.engine.tables.words import ROWS, Word, is_doer, is_general
+from manyhop.engine.tables.words import ROWS, Word, is_doer, is_general, stem, synonyms
 
+_GENERAL = " ".join(vocabulary.SYNONYMS).split()
 _OTHERS = {"number", "total", "length", *map(str.lower, calendar.month_name)}
 _GRAMMAR = vocabulary.CUE_WORDS | vocabulary.STRUCTURE_WORDS | vocabulary.FUNCTION_WORDS
 _GRAMMAR = frozenset(word for word in _GRAMMAR | _OTHERS if len(word) > 4)
@@ -21,7 +22,10 @@ def _mended(word: Word, frame: Frame, is_unplaced: bool) -> str | None:
     """A slip can hide a word's ending from the stemmer, so whole words are compared first."""
     nouns = {*frame.name_words, *vocabulary.ROWS}
     whole = {*_GRAMMAR, *nouns, *(f"{noun}s" for noun in nouns)}
+    whole |= {w for w in _GENERAL if is_unplaced and synonyms(stem(w)) & frame.name_keys}
     slips = [w for w in whole if w[0] == word.low[0] and OSA.distance(w, word.low) == 1]
+    # "Fitted" is no slip for "fitter".
+    slips = [w for w in slips if not word.low.endswith("ed") or w.endswith("ed")]
     if len(slips) == 1 and len(word.low) > 5 - is_unplaced:
         return slips[0]
     near = [key for key in frame.keys if key[0] == word.key[0] and key[:3] not in MONTHS]

@@ -7,7 +7,7 @@ from manyhop.engine.tables import vocabulary
 from manyhop.engine.tables.query import Condition, Field, Part
 from manyhop.engine.tables.reading import DOUBTFUL, INFERRED, Reading
 from manyhop.engine.tables.units import UNITS
-from manyhop.engine.tables.words import LIGHT, is_plain, keys, name_words, stem, synonyms
+from manyhop.engine.tables.words import LIGHT, is_doer, is_plain, keys, name_words, stem, synonyms
 
 _PARTS: dict[str, Part | None] = {
     "day of the week": "weekday", "weekday": "weekday", "month": "month", "quarter": "quarter",
@@ -33,9 +33,13 @@ class Subjects:
         skip = ("the", "of", "our", "all", "its", "their", *_VERBS)
         while at in reading.taken or reading.low(at) in skip:
             at += 1
+        is_typed = reading.low(at) in ("type", "kind", "sort") and reading.low(at + 1) == "of"
+        if is_typed and reading.free([at + 2]) and self._is_label(at + 2):
+            reading.take(at, at + 2)  # which type of project
+            at += 2
         run = reading.phrase(at, 1)
         verbs = [n for n in run[1:] if is_plain(reading.words[n]) and not self._names(run[0], n)]
-        verbs = [n for n in verbs if not (n in reading.titled and reading.low(n).endswith("ings"))]
+        verbs = [n for n in verbs if not (n in reading.titled and reading.low(n).endswith("s"))]
         plurals = [n + 1 for n in run if reading.low(n).endswith("s") and not self._names(n, n + 1)]
         # A parts supplier is a supplier.
         plurals = [
@@ -147,6 +151,13 @@ class Subjects:
     def asked_group(self, run: list[int]) -> Field | None:
         """`group`, for a phrase that has to name something."""
         reading, frame, found = self.reading, self.frame, self.group(run)
+        if (
+            found
+            and frame.is_id(found.column)
+            and frame.is_unique(found.column)
+            and is_doer(reading.low(run[0]))
+        ):
+            return self.row_label()  # an employee has a name as well
         if not run or found not in (None, self.row_label()):
             return found
         noun = self.noun(run)
@@ -285,6 +296,20 @@ class Subjects:
             self.frame.is_measure(column) and (name == named or (unit and named[-1] in name))
             for column, name in self.frame.column_keys.items()
         )
+
+    def tally(self, start: int) -> Field | None:
+        """`Tyre Qty` for `how many tyres`, and `spots_missed` for `how many spots did we miss`."""
+        reading, frame = self.reading, self.frame
+        words = reading.words[start : start + 4]
+        noun = next((word.key for word in words if word.low.endswith("s")), None)
+        asked = {"quantiti", *(word.key for word in reading.words[start:])}
+        for column, name in frame.column_keys.items():
+            is_named = len(name) == 2 and noun in name and asked.issuperset(name)
+            is_done = any(w.endswith("ed") and stem(w) == noun for w in name_words(column.name))
+            if is_named and not is_done and frame.is_tally(column) and column not in reading.used:
+                reading.use(column, range(start, len(reading.words)))
+                return Field(column)
+        return None
 
     def measure_of_verb(self, noun: int) -> Field | None:
         """In `how many patients were screened`, the verb names the column that counts the noun."""

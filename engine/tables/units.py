@@ -22,7 +22,7 @@ _SIZES: dict[str, dict[str, float]] = {
     "gallons": {"gallon gal": 1},
     "tons": {"ton": 1},
     "ounces": {"ounce oz": 1},
-    "length": {"mm": 0.001, "cm": 0.01, "metre meter": 1, "km kilometre kilometer": 1000}
+    "length": {"mm": 0.001, "cm": 0.01, "metre meter mtr": 1, "km kilometre kilometer": 1000}
     | {"mile": 1609.344, "ft feet foot": 0.3048},
     "area": {"m2 sqm": 1, "sqft": 0.09290304, "acre": 4046.8564224, "hectare": 10_000},
     "energy": {"kwh": 1, "mwh": 1000},
@@ -38,7 +38,7 @@ _SYMBOLS = {"h": "hour", "g": "gram", "t": "tonne", "l": "litre", "m": "metre", 
 _SYMBOLS |= {"mi": "mile", "s": "second"}
 _SPELT = {
     "m3": r"cubic[ _-]met(?:re|er)s?",
-    "m2": r"sq(?:uare|\.)?[ _-]met(?:re|er)s?",
+    "m2": r"sq(?:uare|\.)?[ _-]m(?:et(?:re|er)s?)?",
     "sqft": r"sq(?:uare|\.)?[ _-]f(?:oo|ee)?t(?:age)?",
     "cuft": r"cu(?:bic|\.)?[ _-]f(?:oo|ee)?t",
     "kwh": r"kilowatt[ -]hours?",

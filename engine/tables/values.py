@@ -43,6 +43,18 @@ def _is_meant(reading: Reading, cell: Cell, start: int, end: int) -> bool:
         return True
     if any(cell.column in reading.links[at] for at in reading.free([start - 1])):
         return not is_function(words[0]) or words[0].text == cell.spelling or len(words) > 1
+    if (
+        is_function(words[0])
+        and end < len(reading.words)
+        and reading.links[end].get(cell.column) == 1
+    ):
+        return len(words[0].low) > 2 and words[0].low not in (
+            "the",
+            "all",
+            "any",
+            "each",
+            "per",
+        )  # the back shift
     if all(word.text[0].isdigit() for word in words):
         return len(words) > 1 or len(words[0].text) > 4
     is_code = len(words) == 1 and cell.spelling.isupper() and len(cell.spelling) < 4

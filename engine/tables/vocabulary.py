@@ -19,7 +19,7 @@ FUNCTION_WORDS = _set(
     will with within would you your £ ¥ €
     actually anything already alone apparently approximately basically d exactly m re really
     roughly actual anyone something typically usually ve away ll pls plz
-    someone somebody anybody dr mr mrs"""
+    someone somebody anybody thats dr mr mrs"""
 )
 
 LIGHT_WORDS = _set(
@@ -79,7 +79,7 @@ PARTICIPLES = _set(
 
 KINDS = _set(
     """category cause class code defect disposition duty fault issue kind outcome problem purpose
-    reason result sort state status topic trade type"""
+    reason resolution result sort state status topic trade type"""
 )
 """A column with such a name says what sort of thing each row is."""
 
@@ -156,12 +156,13 @@ SYNONYMS = (
     DURATION,
     PERSON,
     "salary wage pay earn compensation",
-    "customer client buyer retailer",
-    "supplier vendor seller contractor",
+    "customer client buyer retailer party",
+    "supplier vendor seller contractor party",
+    "output produce production yield",
     PLACE,
     VEHICLE,
     MACHINE,
-    "person passenger guest visitor attendee headcount party covers",
+    "person passenger guest visitor attendee headcount covers",
     "labour man",
     "engine loco locomotive",
     "volume litre m3 cuft gallon",

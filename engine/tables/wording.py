@@ -17,6 +17,9 @@ _IDIOMS = [
         (r"\bturn(?:ed|s)? out to be\b", "were"),
         (r",? \(?(?:before|ex\.?|excl\.?|excluding|net of) (?:vat|gst|tax)\b\)?", " net"),
         (r",? \(?(?:including|incl?\.?) (?:vat|gst|tax)\b\)?", " gross"),
+        (r"\bleav(?:e|ing) out\b", "excluding"),
+        (r"\bput right\b", "fix"),
+        (r"\bwhat(?= (?:did|have) we (?:bill|charge|invoice|pay|paid|spen[dt]))", "how much"),
         (r"\b(?:rather than|instead of|as opposed to)\b", "not"),
         (r" (?:right now|at the moment|at present|to date|as it stands)\b", ""),
         # These widen the question to rows that it has anyway.
@@ -69,7 +72,7 @@ def tidied(question: str, frame: Frame) -> str:
         question = idiom.sub(plain, question)
     if not frame.holds("on time"):
         question = re.sub(r"\bon[ -]time\b", "not late", question)
-    if "no" not in frame.name_words or "shows" not in frame.name_words:
+    if not {"no", "show"} <= frame.name_keys:
         absent = next(filter(frame.holds, ("no show", "DNA", "did not attend")), "not attended")
         question = re.sub(r"(?i)\bno[ -]?shows?\b", absent, question)
 
