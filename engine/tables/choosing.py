@@ -55,11 +55,16 @@ async def _refined(attempt: Attempt, scope: Scope, services: Services) -> Attemp
     return attempt
 
 
+def _is_qualified(attempt: Attempt) -> bool:
+    measure = attempt.query and attempt.query.measure
+    return bool(measure and attempt.reading.qualifiers(measure.column))
+
+
 async def best_attempt(
     text: str, frames: Sequence[Frame], scope: Scope, services: Services
 ) -> Attempt:
-    def order(attempt: Attempt) -> tuple[float, int]:
-        return -attempt.fit, -attempt.reading.frame.row_count
+    def order(attempt: Attempt) -> tuple[float, bool, int]:
+        return -attempt.fit, _is_qualified(attempt), -attempt.reading.frame.row_count
 
     attempts = await asyncio.to_thread(lambda: [_attempt(text, frame, {}) for frame in frames])
     # The key to a log's codes has the question's words too, but none of the rows.
@@ -76,6 +81,8 @@ async def best_attempt(
     best, *others = sorted(attempts, key=order)
     for rival in others:
         frame = rival.reading.frame
+        if _is_qualified(rival) and not _is_qualified(best):
+            continue  # The hours of a timesheet are meant before a ticket's hours to resolve.
         # A log of delays has passengers too, but only those who were delayed.
         as_likely = (
             not best.named and not rival.unknown and rival.reading.evidence >= best.reading.evidence

@@ -122,6 +122,9 @@ def _named_after(subjects: Subjects, cue: Cue, after: list[int], often: bool) ->
         return subjects.asked_group(after)
     # "The value of the largest order" asks for a figure, as "the largest value" does.
     owning = [at - 1 for at in range(cue.start) if reading.low(at) == "of"]
+    owning += [
+        at for at in reading.free() if reading.low(at) in UNITS and reading.low(at - 1) == "in"
+    ]
     is_figure = reading.ranked((*owning, *after), subjects.frame.is_measure)
     return None if is_figure else subjects.group(after)
 

@@ -109,6 +109,8 @@ def _count(subjects: Subjects, cue: Cue, centre: Aggregate | None) -> Query | No
         return _total(subjects, measure, centre, group)
     if cue.match[0] == "how many" and not distinct and (measure := subjects.tally(cue.end)):
         return _total(subjects, measure, centre, group)
+    if cue.match[0] == "how many" and not run and (measure := subjects.quantity(cue.end)):
+        return _total(subjects, measure, centre, group)
     if cue.match[0].endswith(("times", "occasions", "often")):
         run = []
     elif not distinct and (measure := _sums(subjects, run)):

@@ -188,7 +188,17 @@ def _leans_on_condition(reading: Reading, at: int) -> bool:
         is_year = reading.low(at + 1).isdigit() and after.field.column.type == "date"
         is_plural = reading.low(at).endswith(("s", "children", "people"))
         return is_year or (is_plural and after.test != "in" and at not in reading.unknown_heads)
-    if reading.low(at).endswith("ed") and _lead(reading, at) not in _BEING:
+    if reading.low(at).endswith(("s", "people")) and _is_participle(reading, at + 1):
+        # patients referred from Emergency
+        is_led = reading.low(at + 2) in ("from", "to", "by", "with", "for")
+        return (
+            is_led and not {at + 3, at + 4}.isdisjoint(starts) and at not in reading.unknown_heads
+        )
+    if reading.low(at).endswith("ed") and _lead(reading, at) in _BEING:
+        return any(
+            span[0] == at + 1 and reading.frame.is_kind(c) for c, span in reading.spans
+        )  # rated critical
+    if reading.low(at).endswith("ed"):
         if at - 1 in starts and reading.text[reading.words[at].start - 1] == "-":
             return True  # insurer-funded
         reach = at + 1
@@ -271,7 +281,7 @@ def _confidence(reading: Reading, at: int, query: Query) -> float:
         return 0
     is_last = at + 1 not in reading.naming
     is_after = is_last and query.measure and reading.naming.get(at - 1) == query.measure.column
-    if is_after and reading.low(at - 1) != "to":
+    if is_after and reading.low(at - 1) != "to" and not reading.low(at - 1).endswith("est"):
         return INFERRED * (word.low in vocabulary.USES or is_verb(reading, at))
     if lead == "across" and reading.low(at - 1) in _ARTICLES:
         return INFERRED  # across the farm

@@ -190,6 +190,8 @@ class Reading(Sentence):
             for column in own
             if word.key in own[column]
         }
+        if word.low in ("units", "items"):  # They are not the unit price.
+            links = {c: weight for c, weight in links.items() if _MONEY.isdisjoint(own[c])}
         for column, name in own.items():
             held, asked = self.frame.unit(column), UNITS.get(word.low)
             unit = (
@@ -199,6 +201,8 @@ class Reading(Sentence):
             asked = held if held and (held.name, word.low) == ("lb", "pounds") else asked
             if held and asked and held.dimension == asked.dimension:
                 links.setdefault(column, _EXACT if held == asked else _SYNONYM)
+            elif word.key in name:
+                continue
             elif column.type != "text" and root(word.key) in map(root, name):
                 links.setdefault(column, _SYNONYM)
             elif not synonyms(word.key).isdisjoint((*name, *unit)):
@@ -236,6 +240,8 @@ class Reading(Sentence):
         ):
             return False  # a greenkeeper is no row of the greenkeeping log
         if not self.frame.title_keys.isdisjoint((word.key, word.low.removesuffix("s"))):
+            return True
+        if word.key == "sell" and "sale" in self.frame.title_keys and not self.links[at]:
             return True
         if len(word.key) > 3 and any(key[3:].endswith(word.key) for key in self.frame.title_keys):
             return True  # the shop, for `proshop`

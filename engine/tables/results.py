@@ -90,7 +90,9 @@ def compute(query: Query, frame: Frame, settings: TableSettings, yes_no: bool) -
     elif query.aggregate == "list" or query.order or query.having:
         result.items = tuple(Item(value=_label(row[0], labels, frame, result)) for row in rows)
         if query.order and len(rows) > query.places[1] - query.places[0] + 1:
-            result.doubts.append(Doubt(INFERRED, f"{len(rows)} are tied"))
+            # Where all are tied, the wrong thing was probably compared.
+            is_all = len(rows) == len(frame.values[labels.column]) > 2
+            result.doubts.append(Doubt(DOUBTFUL if is_all else INFERRED, f"{len(rows)} are tied"))
     else:
         result.items = tuple(
             Item(value=_quantity(value, query, frame), label=_label(label, labels, frame, result))

@@ -311,6 +311,27 @@ class Subjects:
                 return Field(column)
         return None
 
+    def quantity(self, start: int) -> Field | None:
+        """`How many boards`, where boards are a value, is the quantity of their rows."""
+        reading, frame = self.reading, self.frame
+        spans = [
+            span
+            for column, span in reading.spans
+            if span[0] <= start + 1 and synonyms("product").intersection(frame.column_keys[column])
+        ]
+        is_goods = any(reading.low(span[-1]).endswith("s") for span in spans)
+        asked = {"quantiti", *(word.key for word in reading.words)}
+        fitting = [
+            column
+            for column, name in frame.column_keys.items()
+            if "quantiti" in name and asked.issuperset(name) and column not in reading.used
+        ]
+        if not is_goods or len(fitting) != 1 or not frame.is_tally(fitting[0]):
+            return None
+        reading.use(fitting[0], reading.free())
+        reading.doubt(INFERRED)
+        return Field(fitting[0])
+
     def measure_of_verb(self, noun: int) -> Field | None:
         """In `how many patients were screened`, the verb names the column that counts the noun."""
         reading = self.reading
@@ -325,7 +346,10 @@ class Subjects:
         ]
         if len(named) != 1 or noun in reading.titled or reading.is_vague(noun):
             return None
-        reading.take(noun, noun + 1)
+        # In "organic stems", the column's name is the noun, and the word before it narrows it.
+        nouns = (at for at in reading.free() if named[0] in reading.links[at])
+        if not any(reading.low(at).endswith("s") and at > noun for at in nouns):
+            reading.take(noun, noun + 1)
         return self.measure(reading.free())
 
     def counted(self, run: list[int]) -> list[int]:

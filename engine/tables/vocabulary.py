@@ -69,7 +69,8 @@ KINDRED = (
     """break breakdown closed closure delay down downtime fail fault halt hold holdup idle
     interruption lose off offline outage problem shut shutdown stand standstill stop stoppage
     trip""",
-    "back bounce discard refuse reject remake reprint return rework rma scrap spoil spoilage waste",
+    "back bounce discard refuse reject remake reprint return rework rma scrap spoil spoilage waste"
+    " writeoff",
 )
 """Words for much the same mishap: in a table of one, the others need not be conditions."""
 
@@ -79,7 +80,7 @@ PARTICIPLES = _set(
 
 KINDS = _set(
     """category cause class code defect disposition duty fault issue kind outcome problem purpose
-    reason resolution result sort state status topic trade type"""
+    reason resolution result severity sort state status topic trade type"""
 )
 """A column with such a name says what sort of thing each row is."""
 
@@ -119,7 +120,8 @@ IRREGULAR = {
     "len": "length", "pct": "percent", "nts": "night", "dly": "delay", "tix": "ticket",
     "acct": "account", "txn": "transaction", "dur": "duration", "hr": "hour",
     "loc": "location", "dest": "destination", "emp": "employee", "mgr": "manager",
-    "secs": "second", "cs": "case", "csat": "satisfaction", "oz": "ounce", "bldg": "building",
+    "secs": "second", "prc": "price", "built": "build", "ltrs": "litre",
+    "cs": "case", "csat": "satisfaction", "oz": "ounce", "bldg": "building",
     "grp": "group", "ord": "order", "lineitem": "item", "attendance": "attend",
     "incl": "include", "sickness": "sick", "absent": "absence",
 }  # fmt: skip
@@ -156,7 +158,7 @@ SYNONYMS = (
     DURATION,
     PERSON,
     "salary wage pay earn compensation",
-    "customer client buyer retailer party",
+    "customer client buyer retailer party contact",
     "supplier vendor seller contractor party",
     "output produce production yield",
     PLACE,
@@ -168,7 +170,7 @@ SYNONYMS = (
     "volume litre m3 cuft gallon",
     "product item sku article goods model style",
     "department team division",
-    "quantity units pieces items volume",
+    "quantity units pieces items packs volume",
     "cause reason why",
     "type category kind class sort",
     "region area territory zone",
@@ -187,7 +189,7 @@ SYNONYMS = (
     "size headcount",
     "shift timesheet",
     "discard throw bin waste scrap",
-    "attend turnout person",
+    "attend turnout person admit admission",
     "energy electricity power generate generation output kwh mwh",
     "rating score rated stars satisfaction feedback",
     "temperature degrees cold colder coldest hot hotter hottest warm warmer warmest",

@@ -18,6 +18,7 @@ _IDIOMS = [
         (r",? \(?(?:before|ex\.?|excl\.?|excluding|net of) (?:vat|gst|tax)\b\)?", " net"),
         (r",? \(?(?:including|incl?\.?) (?:vat|gst|tax)\b\)?", " gross"),
         (r"\bleav(?:e|ing) out\b", "excluding"),
+        (r"\bled to\b", "had"),
         (r"\bput right\b", "fix"),
         (r"\bwhat(?= (?:did|have) we (?:bill|charge|invoice|pay|paid|spen[dt]))", "how much"),
         (r"\b(?:rather than|instead of|as opposed to)\b", "not"),

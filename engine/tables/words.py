@@ -18,7 +18,7 @@ _WORD = re.compile(
 _CONTRACTED = re.compile(
     r"n['’]t\b|(?:(?<=\bwere|\bhave|\bdoes)|(?<=\bwas|\bhas|\bhad|\bdid|\bare))nt\b", re.I
 )
-_CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z][a-z]|ID\b)")
+_CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z][a-z]|ID\b)|(?<=[a-z]{3})(?=[A-Z]{2})")
 Keys = tuple[str, ...]
 
 

@@ -116,6 +116,7 @@ async def test_a_question_is_read_against_short_headers(laundry, question):
     "question",
     [
         "What is the average customer rating of the washes?",
+        "How many linen sheets were rejected?",
         "Total miles for the Alder Inn washes?",
         "How many miles did the Alder Inn washes travel?",
         "I'm ringing zedco this afternoon, what's their average weight?",
