@@ -4,8 +4,9 @@ import re
 
 from manyhop.engine.tables.frame import Frame
 from manyhop.engine.tables.intent import interpret
-from manyhop.engine.tables.leftovers import MISHAPS, is_kindred, is_verb, leftovers
+from manyhop.engine.tables.leftovers import MISHAPS, is_kindred, leftovers
 from manyhop.engine.tables.reading import DOUBTFUL, INFERRED, SETTLED, Doubt, Hints
+from manyhop.engine.tables.syntax import is_verb
 from manyhop.engine.tables.words import is_plain, root
 
 _UNNAMED = 0.6

@@ -4,6 +4,7 @@ from typing import Literal
 
 from manyhop.engine.reasoning.numerals import NUMBER_WORDS
 from manyhop.engine.tables import vocabulary
+from manyhop.engine.tables.counts import are_timed, counted_part, is_rows, is_whole_measure
 from manyhop.engine.tables.query import Aggregate, Field, Query
 from manyhop.engine.tables.reading import DOUBTFUL, INFERRED, SETTLED, Reading
 from manyhop.engine.tables.subjects import Subjects
@@ -53,12 +54,12 @@ def _ranked_by(
         if not dates:
             reading.doubt(0, "the table has no dates")
         return Field(named or dates[0]) if dates else None
-    if word in ("most", "fewest") and after and subjects.are_timed(after):
+    if word in ("most", "fewest") and after and are_timed(subjects, after):
         return None
     rows = bool(after) and all(at in reading.titled for at in after)
     if word in ("most", "fewest", "least") and rows and not cue.match["how"]:
         sales = reading.words[after[-1]].key == "sale"
-        if not sales and not subjects.is_whole_measure(after):
+        if not sales and not is_whole_measure(subjects, after):
             # Whoever handled the most calls did not spend the longest on them.
             return subjects.measure(reading.free(range(cue.end, len(reading.words))))
         return subjects.implied_measure()
@@ -223,8 +224,12 @@ def ranking(subjects: Subjects, cue: Cue, centre: Aggregate | None) -> Query | N
     if aggregate == "count" and frame.is_unique(group.column) and not group.part:
         reading.doubt(0, f"every row has its own {group.column.name}, so none has the {word}")
     is_most = word in ("most", "fewest", "least") or counting
-    run = [] if measure or not is_most else subjects.counted(subjects.head(cue.end))
+    run = [] if measure or not is_most else counted_part(subjects, subjects.head(cue.end))
     others = subjects.group(run)
-    if others and not subjects.is_rows(run, others) and others not in (group, subjects.row_label()):
+    if (
+        others
+        and not is_rows(subjects, run, others)
+        and others not in (group, subjects.row_label())
+    ):
         aggregate, measure = "distinct", others
     return Query(aggregate, measure, group=group, order="ASC" if low else "DESC", places=places)

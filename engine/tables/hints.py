@@ -12,9 +12,9 @@ from manyhop.engine.language import knows
 from manyhop.engine.services import Services
 from manyhop.engine.tables import vocabulary
 from manyhop.engine.tables.frame import Cell, Frame
-from manyhop.engine.tables.leftovers import is_counted, is_name, is_verb
 from manyhop.engine.tables.paraphrases import is_general, measured, paraphrased, phrase_around
 from manyhop.engine.tables.reading import INFERRED, SETTLED, Doubt, Hint, Hints, Reading
+from manyhop.engine.tables.syntax import is_counted, is_name, is_verb
 from manyhop.engine.tables.units import UNITS, spelt_out
 from manyhop.engine.tables.words import Keys, Sentence, Word, is_doer, keys, name_keys, synonyms
 

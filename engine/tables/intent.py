@@ -4,31 +4,15 @@ from dataclasses import replace
 from typing import Literal
 
 from manyhop.engine.tables import comparisons, flags, loose, periods, values
+from manyhop.engine.tables.counts import having, how_many, total
 from manyhop.engine.tables.extremes import EXTREME, ranking
 from manyhop.engine.tables.frame import Frame
 from manyhop.engine.tables.query import Aggregate, Field, Query
 from manyhop.engine.tables.reading import DOUBTFUL, INFERRED, Hints, Reading
 from manyhop.engine.tables.subjects import Subjects
-from manyhop.engine.tables.units import UNITS
-from manyhop.engine.tables.words import Cue, is_function, is_plain
+from manyhop.engine.tables.words import Cue
 
-_IN_UNITS = rf"(?<=\S )(?:in |by |_ )(?:units|pieces|items|quantity|{'|'.join(UNITS)})$"
 _VERB = r"is|are|was|were|has|have|had|came|come|comes|went|go|goes|did|does|do|that|which"
-
-
-def _having(subjects: Subjects, group: Field) -> Query:
-    reading = subjects.reading
-    assert reading.threshold is not None
-    test, value, column = reading.threshold
-    reading.threshold = None
-    measure = Field(column) if column else None
-    return Query("sum" if measure else "count", measure, group=group, having=(test, value))
-
-
-def _counted(subjects: Subjects, counted: Field, group: Field | None) -> Query:
-    if subjects.reading.threshold is None:
-        return Query("distinct", counted, group=group)
-    return replace(_having(subjects, counted), across="count")
 
 
 def _listing(subjects: Subjects, group: Field | None) -> Query | None:
@@ -37,7 +21,7 @@ def _listing(subjects: Subjects, group: Field | None) -> Query | None:
         return Query("count")
     wanted = subjects.wanted()
     if wanted and reading.threshold:
-        return _having(subjects, wanted)
+        return having(subjects, wanted)
     if wanted:
         return Query("list", wanted)
     if measure := subjects.measure():
@@ -59,85 +43,6 @@ def _listing(subjects: Subjects, group: Field | None) -> Query | None:
     return None
 
 
-def _sums(subjects: Subjects, run: list[int]) -> Field | None:
-    """The measure in `how many minutes`, which is a sum although it is worded as a count."""
-    reading = subjects.reading
-    if subjects.is_whole_measure(run):
-        return subjects.measure(run, titled=True)
-    if not run:
-        return None
-    days = reading.low(run[-1]) == "days" and 1.0 not in reading.links[run[-1]].values()
-    if days and (reading.low(0) == "on" or reading.low(run[-1] + 1) in ("had", "saw", "with")):
-        return None
-    if run[-1] in reading.titled and reading.low(run[-1]).endswith("s"):
-        return None
-    if subjects.are_timed(run):
-        return None
-    # So many sales or returns are rows, although columns give their price or their size.
-    nouns = [at for at in run if subjects.is_countable(at)]
-    return subjects.measure(nouns) if nouns else None
-
-
-def _counted_noun(subjects: Subjects, cue: Cue) -> list[int]:
-    """None, if a value has been taken from its place: how many `potholes` were reported."""
-    reading = subjects.reading
-    rest = reading.free(range(cue.end, len(reading.words)))
-    if (
-        cue.start
-        and all(is_function(reading.words[at]) for at in rest)
-        and cue.end not in reading.taken
-    ):
-        return subjects.head(0)  # "bugs that took a day to fix, count"
-    at = cue.end
-    while at in reading.taken and not reading.low(at).endswith("s"):
-        at += 1
-    follows = reading.phrase(at + 1, 1)[:1]
-    is_noun = at in reading.taken and not any(reading.low(n).endswith("s") for n in follows)
-    return [] if is_noun and reading.low(at) != "s" else subjects.head(cue.end)
-
-
-def _count(subjects: Subjects, cue: Cue, centre: Aggregate | None) -> Query | None:
-    reading = subjects.reading
-    distinct = reading.cue(r"different|distinct|unique")
-    group = subjects.per()
-    run = _counted_noun(subjects, cue)
-    if cue.match[0] == "headcount" and (measure := subjects.measure([cue.start])):
-        return _total(subjects, measure, centre, group)
-    unit = None if distinct else next(reading.find(_IN_UNITS), None)
-    is_compared = unit and not reading.used.isdisjoint(reading.links[unit.end - 1])
-    if unit and not is_compared and (measure := subjects.measure([unit.end - 1])):  # in units
-        return _total(subjects, measure, centre, group)
-    if cue.match[0] == "how many" and not distinct and (measure := subjects.tally(cue.end)):
-        return _total(subjects, measure, centre, group)
-    if cue.match[0] == "how many" and not run and (measure := subjects.quantity(cue.end)):
-        return _total(subjects, measure, centre, group)
-    if cue.match[0].endswith(("times", "occasions", "often")):
-        run = []
-    elif not distinct and (measure := _sums(subjects, run)):
-        return _total(subjects, measure, centre, group)
-    elif (counted := subjects.group(subjects.counted(run))) and counted != subjects.row_label():
-        if not distinct and not centre and subjects.is_rows(subjects.counted(run), counted):
-            return Query("count", group=group)
-        return None if centre else _counted(subjects, counted, group)
-    elif counted is None and run and not is_plain(reading.words[run[0]]):
-        if measure := subjects.measure_of_verb(subjects.noun(run)):
-            return _total(subjects, measure, centre, group)
-        reading.unknown_heads.append(subjects.noun(run))
-    elif repeated := subjects.repeated_id(run):
-        return None if centre else _counted(subjects, Field(repeated), group)
-    if centre:
-        return Query("count", group=group, across="avg") if group and centre == "avg" else None
-    return Query("count", group=group)
-
-
-def _total(
-    subjects: Subjects, measure: Field, centre: Aggregate | None, group: Field | None
-) -> Query:
-    if centre == "avg" and group and group.column.type == "date" and subjects.adds(measure):
-        return Query("sum", measure, group=group, across="avg")  # the average month's total
-    return Query(centre or "sum", measure, group=group)
-
-
 def _aggregate(subjects: Subjects, centre: Aggregate | None) -> Query | None:
     reading = subjects.reading
     counting = reading.cue(
@@ -148,7 +53,7 @@ def _aggregate(subjects: Subjects, centre: Aggregate | None) -> Query | None:
     if summing:
         reading.cue("total")
     if counting:
-        return _count(subjects, counting, centre)
+        return how_many(subjects, counting, centre)
     group = subjects.per()
     if not summing and not centre:
         return _listing(subjects, group)
@@ -156,12 +61,12 @@ def _aggregate(subjects: Subjects, centre: Aggregate | None) -> Query | None:
         fitting = reading.links[summing.end - 1]
         measure = subjects.implied_measure()
         return (
-            _total(subjects, measure, centre, group)
+            total(subjects, measure, centre, group)
             if measure and measure.column in fitting
             else None
         )
     if measure := subjects.implied_measure():
-        return _total(subjects, measure, centre, group)
+        return total(subjects, measure, centre, group)
     of_rows = summing and summing.match[0] == "total" and summing.end in reading.titled
     return Query("count", group=group) if of_rows and not centre else None
 

@@ -10,104 +10,26 @@ import re
 from manyhop.engine.tables import vocabulary
 from manyhop.engine.tables.query import Query
 from manyhop.engine.tables.reading import DOUBTFUL, INFERRED, SETTLED, Doubt, Reading
+from manyhop.engine.tables.syntax import (
+    ARTICLES,
+    BEING,
+    QUANTIFIERS,
+    TOWARDS_CAUSE,
+    is_active,
+    is_counted,
+    is_done,
+    is_head,
+    is_name,
+    is_participle,
+    is_verb,
+    takes_cause,
+    word_before,
+)
 from manyhop.engine.tables.units import UNITS
 from manyhop.engine.tables.words import EXCEPTIONS, is_function, is_plain, keys, root, synonyms
 
-_BEING = {"is", "are", "was", "were", "been", "be", "being", "still", "get", "got"}
-_AUXILIARIES = {"did", "do", "does", "has", "have", "had"}
-_PRONOUNS = {"we", "they", "i", "you", "who", "that", "ve", "he", "she"}
-_PARTICLES = {"up", "out", "down", "off", "back", "in", "away"}
-_ARTICLES = {"a", "an", "the", "our", "all", "s"}
-_QUANTIFIERS = {"most", "fewest", "least", "many", "much", "per", "each", "single", "average"}
-_TOWARDS_CAUSE = {"for", "by", "on", "with", "from", "because", "of", "due", "to", "as", "after"}
 _KINDRED = [frozenset(keys(group)) for group in vocabulary.KINDRED]
 MISHAPS = frozenset[str]().union(*_KINDRED)
-
-
-def is_name(reading: Reading, at: int) -> bool:
-    text, before = reading.words[at].text, reading.text[: reading.words[at].start].rstrip()
-    opens = not before or before[-1] in ".?!:"
-    return not text.isalpha() or not (text.islower() or opens or reading.text.isupper())
-
-
-def is_counted(reading: Reading, at: int) -> bool:
-    before = {reading.low(n) for n in range(at)}
-    is_distinct = before & {"different", "distinct"}
-    return bool(before & {"how many", "many", "number", "count"}) and not is_distinct
-
-
-def _lead(reading: Reading, at: int) -> str:
-    """The word before, past any articles."""
-    at -= 1
-    while reading.low(at) in _ARTICLES:
-        at -= 1
-    return reading.low(at)
-
-
-def _takes_cause(reading: Reading, at: int) -> bool:
-    """`Rejected for odour`, `engine faults`: the value picks the rows, and the word names them."""
-    causes = [span for column, span in reading.spans if reading.frame.is_kind(column)]
-    after = at + 1
-    while reading.low(after) in _TOWARDS_CAUSE | _PARTICLES | _ARTICLES | {"being"}:
-        after += 1
-    is_linked = not _TOWARDS_CAUSE.isdisjoint(map(reading.low, range(at, after)))
-    if is_linked and any(after in span for span in causes):
-        return is_verb(reading, at) or _is_noun(reading, at)
-    before = at - 1 - (reading.low(at - 1) in ("a", "an") and reading.low(at - 2).endswith("ing"))
-    return any(before in span for span in causes) and not _is_participle(reading, at)
-
-
-def _is_participle(reading: Reading, at: int) -> bool:
-    return reading.low(at).endswith(("ed", "ing")) or reading.low(at) in vocabulary.PARTICIPLES
-
-
-def _is_done(reading: Reading, at: int) -> bool:
-    return reading.low(at - 1) in _AUXILIARIES | _PRONOUNS or at - 1 in reading.taken
-
-
-def _is_active(reading: Reading, at: int) -> bool:
-    """A verb after its subject: `we agreed`, `did the Heron burn`, `which van drew the most`."""
-    before, after = reading.low(at - 1), at + 1
-    while reading.low(after) in _PARTICLES | {"the", "for"}:
-        after += 1
-    if before in _BEING or before in _ARTICLES:
-        return False
-    if reading.low(after) in ("most", "least", "fewest") or reading.low(after).endswith("est"):
-        return True
-    has_subject = at - 1 in reading.taken | reading.titled and before not in _QUANTIFIERS
-    is_asked = not _AUXILIARIES.isdisjoint(map(reading.low, range(at - 1)))
-    is_asked = is_asked or before in ("has", "have")
-    has_subject = has_subject or (before in ("has", "have") and at - 2 in reading.taken)
-    has_subject = has_subject or (before.endswith("s") and at - 2 in reading.taken)
-    is_bare = not reading.low(at).endswith("s") or reading.low(at).endswith("ss")
-    has_object = any(at + 1 in span for _, span in reading.spans)
-    is_past = _is_participle(reading, at) and (
-        has_object or reading.low(at + 1) in _PARTICLES - {"in"}
-    )
-    return before in _PRONOUNS or (has_subject and ((is_asked and is_bare) or is_past))
-
-
-def is_verb(reading: Reading, at: int) -> bool:
-    return _is_participle(reading, at) or _is_active(reading, at)
-
-
-def _is_noun(reading: Reading, at: int) -> bool:
-    """The head of a phrase that may stand for the rows or for what is measured."""
-    low, lead = reading.low(at), _lead(reading, at)
-    if at in reading.unknown_heads:
-        return True
-    follows = reading.words[at + 1] if reading.free([at + 1]) else None
-    qualifies = follows and not is_plain(follows) and not _is_participle(reading, at + 1)
-    if lead in _BEING or _is_participle(reading, at) or (qualifies and not low.endswith("s")):
-        return False
-    if lead == "of":
-        return reading.low(at - 2) not in ("because", "result")
-    starts = [span[0] for _, span in reading.spans if at - 1 in span]
-    # "The Heron's crash" is one event among the rows.
-    is_one = not low.endswith("s") and any(reading.low(start - 1) == "the" for start in starts)
-    is_compound = (bool(starts) and not is_one) or at - 1 in reading.titled
-    is_subject = low.endswith("s") and reading.low(at + 1) in ("spent", "took", "worked", "logged")
-    return is_compound or is_subject or lead in _QUANTIFIERS or lead.endswith("est")
 
 
 def is_kindred(reading: Reading, at: int) -> bool:
@@ -129,12 +51,14 @@ def _mention(reading: Reading, at: int, query: Query) -> float:
     for column in reading.links[at]:
         is_full = column not in frame.has_blanks and 0 not in frame.values[column]
         # The average customer's spend is not the average order's.
-        is_idle = column.type == "text" and (query.aggregate != "avg" or _lead(reading, at) != "")
+        is_idle = column.type == "text" and (
+            query.aggregate != "avg" or word_before(reading, at) != ""
+        )
         if (
             not is_full
             or not (is_idle or is_verb(reading, at))
             or (
-                reading.low(at - 1) in _QUANTIFIERS
+                reading.low(at - 1) in QUANTIFIERS
                 and at + 1 not in {*reading.naming, *reading.titled}
             )
         ):
@@ -188,13 +112,13 @@ def _leans_on_condition(reading: Reading, at: int) -> bool:
         is_year = reading.low(at + 1).isdigit() and after.field.column.type == "date"
         is_plural = reading.low(at).endswith(("s", "children", "people"))
         return is_year or (is_plural and after.test != "in" and at not in reading.unknown_heads)
-    if reading.low(at).endswith(("s", "people")) and _is_participle(reading, at + 1):
+    if reading.low(at).endswith(("s", "people")) and is_participle(reading, at + 1):
         # patients referred from Emergency
         is_led = reading.low(at + 2) in ("from", "to", "by", "with", "for")
         return (
             is_led and not {at + 3, at + 4}.isdisjoint(starts) and at not in reading.unknown_heads
         )
-    if reading.low(at).endswith("ed") and _lead(reading, at) in _BEING:
+    if reading.low(at).endswith("ed") and word_before(reading, at) in BEING:
         return any(
             span[0] == at + 1 and reading.frame.is_kind(c) for c, span in reading.spans
         )  # rated critical
@@ -202,7 +126,7 @@ def _leans_on_condition(reading: Reading, at: int) -> bool:
         if at - 1 in starts and reading.text[reading.words[at].start - 1] == "-":
             return True  # insurer-funded
         reach = at + 1
-        while reading.low(reach) in _ARTICLES | {"for", "in", "with"}:
+        while reading.low(reach) in ARTICLES | {"for", "in", "with"}:
             reach += 1
         return reach > at + 1 and reach in starts and starts[reach].field.column.type != "date"
     # December's checkouts, accident forms
@@ -211,17 +135,17 @@ def _leans_on_condition(reading: Reading, at: int) -> bool:
         for start, one in starts.items()
     )
     is_last = not reading.free([at + 1]) or is_plain(reading.words[at + 1])
-    is_head = is_last and reading.low(at).endswith("s") and not is_name(reading, at)
+    is_ending = is_last and reading.low(at).endswith("s") and not is_name(reading, at)
     is_paper = at - 1 in reading.titled and reading.low(at) in ("forms", "reports", "slips")
-    return is_paper or (is_head and is_dated and at not in reading.unknown_heads)
+    return is_paper or (is_ending and is_dated and at not in reading.unknown_heads)
 
 
 def _confidence(reading: Reading, at: int, query: Query) -> float:
     frame, word = reading.frame, reading.words[at]
-    lead = _lead(reading, at)
+    lead = word_before(reading, at)
     if word.key in EXCEPTIONS and reading.low(at + 1) == "after" and not is_kindred(reading, at):
         return 0  # reopened after being closed
-    if word.low == "after" and _takes_cause(reading, at - 1):
+    if word.low == "after" and takes_cause(reading, at - 1):
         return SETTLED
     if word.low in vocabulary.STRUCTURE_WORDS or not word.text.isascii():
         return DOUBTFUL * (at in reading.unknown_heads)
@@ -233,14 +157,14 @@ def _confidence(reading: Reading, at: int, query: Query) -> float:
         return DOUBTFUL * bool(reading.links[at] or at in reading.unknown_heads)
     if _names_what_is_measured(reading, at, query):
         return 0
-    if at in reading.filed or _takes_cause(reading, at):
+    if at in reading.filed or takes_cause(reading, at):
         return SETTLED
-    is_predicate = lead in _BEING or lead in ("by", "to", "about", "with", "for")
+    is_predicate = lead in BEING or lead in ("by", "to", "about", "with", "for")
     if is_kindred(reading, at) and (query.measure or not is_predicate):
-        return INFERRED if word.low.endswith("s") or lead in _TOWARDS_CAUSE else SETTLED
+        return INFERRED if word.low.endswith("s") or lead in TOWARDS_CAUSE else SETTLED
     if reading.links[at]:
         return _mention(reading, at, query)
-    is_written = word.key == "write" and reading.low(at + 1) != "off" and _is_done(reading, at)
+    is_written = word.key == "write" and reading.low(at + 1) != "off" and is_done(reading, at)
     if (word.key in EXCEPTIONS and not is_written) or re.fullmatch(
         r"(?:un|mis|over|non)\w{3,}[^s]", word.low
     ):
@@ -262,7 +186,7 @@ def _confidence(reading: Reading, at: int, query: Query) -> float:
     )
     if is_valued and is_adjective:
         return 0  # furnished flats, the insured value
-    if at + 1 in reading.naming and word.key in reading.common and not _is_participle(reading, at):
+    if at + 1 in reading.naming and word.key in reading.common and not is_participle(reading, at):
         # Technician minutes are minutes, but the labour cost is not the parts cost.
         is_other = frame.is_measure(named := reading.naming[at + 1]) and reading.qualifiers(named)
         return INFERRED * (not is_predicate and not is_other)
@@ -275,7 +199,7 @@ def _confidence(reading: Reading, at: int, query: Query) -> float:
         is_usual = False
     if is_usual or _leans_on_condition(reading, at):
         return INFERRED
-    if _is_active(reading, at) and at not in reading.unknown_heads:
+    if is_active(reading, at) and at not in reading.unknown_heads:
         return INFERRED
     if root(word.key) in frame.left_out and not reading.is_vague(at):
         return 0
@@ -283,15 +207,15 @@ def _confidence(reading: Reading, at: int, query: Query) -> float:
     is_after = is_last and query.measure and reading.naming.get(at - 1) == query.measure.column
     if is_after and reading.low(at - 1) != "to" and not reading.low(at - 1).endswith("est"):
         return INFERRED * (word.low in vocabulary.USES or is_verb(reading, at))
-    if lead == "across" and reading.low(at - 1) in _ARTICLES:
+    if lead == "across" and reading.low(at - 1) in ARTICLES:
         return INFERRED  # across the farm
-    if _is_noun(reading, at) or (
+    if is_head(reading, at) or (
         reading.is_vague(at) and not is_predicate and at + 1 not in reading.titled
     ):
         return _noun(reading, at, query)
     if reading.low(at - 1) == "to" and at - 2 not in reading.titled and _measured(reading):
         return INFERRED if reading.low(at - 2) not in ("due", "down") else 0  # two hours to fix
-    if _is_participle(reading, at) and at + 1 not in reading.titled:
+    if is_participle(reading, at) and at + 1 not in reading.titled:
         # Alone, as in "were gift-wrapped", it is the very thing that is asked about.
         is_placed = any(condition.at > at for condition in reading.conditions)
         return INFERRED * bool(query.measure or (is_placed and word.key in reading.common))

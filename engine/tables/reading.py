@@ -1,30 +1,29 @@
 """A question as read against one table: which of its words name which columns."""
 
 from collections.abc import Callable, Iterable, Mapping
-from itertools import pairwise
 from typing import NamedTuple
 
 from manyhop.engine.documents.dates import MONTHS
 from manyhop.engine.documents.types import Column
 from manyhop.engine.tables import vocabulary
 from manyhop.engine.tables.frame import Cell, Frame
-from manyhop.engine.tables.headers import abbreviates
+from manyhop.engine.tables.links import EXACT, is_part_of_name, is_titled, links_of, short_form
 from manyhop.engine.tables.query import Condition, Lookup
 from manyhop.engine.tables.units import UNITS
 from manyhop.engine.tables.words import (
     EXCEPTIONS,
     LIGHT,
+    MONEY,
+    NAMING,
     ROWS,
     Keys,
     Sentence,
-    is_doer,
+    Word,
     is_function,
     is_plain,
     keys,
-    name_words,
     root,
     stem,
-    synonyms,
 )
 
 DOUBTFUL = 0.25
@@ -32,21 +31,14 @@ DOUBTFUL = 0.25
 INFERRED = 0.7
 SETTLED = 0.8
 
-_EXACT, _SYNONYM = 1.0, 0.5
-_NAMING = frozenset(map(stem, vocabulary.NAMING))
 _STATES = frozenset(map(stem, vocabulary.STATES))
 _UNMARKED = frozenset(keys("weight volume duration quantity amount value total name"))
-_MONEY = frozenset(keys(f"{vocabulary.MONEY} net"))
-_DEALING = frozenset(keys("buy order owe donate supply"))
-_PARTIES = frozenset(map(stem, vocabulary.PARTIES))
 _TOWARDS_FILE = ("in", "on", "to", "by", "per", "from", "across", "at", "over")
 _FILE = (
     rf"(?:{'|'.join(f'(?<={word} )' for word in _TOWARDS_FILE)}|^)(?:the |our )?"
     rf"(?:(?!(?:in|on|the|we|of|to) )\S+ ){{0,4}}?(?:{'|'.join(vocabulary.FILES)})"
 )
 _BEING = {"is", "are", "was", "were", "been", "still", "we"}
-_ASKING_FOR = ("which", "what", "top", "busiest", "per", "each", "by")
-_ASKING = {"who", "whom", "whose", "where", "$", "£", "€", "¥"}
 
 
 class Hint(NamedTuple):
@@ -86,8 +78,8 @@ class Reading(Sentence):
         self.conditions: list[Condition] = []
         self.threshold: Threshold | None = None
         self.doubts: list[Doubt] = []
-        self._read_abbreviations()
-        self.masked = {at for at in range(len(self.words)) if self._is_part_of_name(at)}
+        self.words = [self._in_short(word) for word in self.words]
+        self.masked = {at for at in range(len(self.words)) if is_part_of_name(self, at, frame)}
         self.cells: list[Cell] = []
         """The values that the question names."""
         self.spans: list[tuple[Column, list[int]]] = []
@@ -103,38 +95,26 @@ class Reading(Sentence):
         self.used: set[Column] = set()
         self.evidence = 0.0
         """How many words have been found in the table, counting a synonym as half."""
-        self.links = [self._links(at) for at in range(len(self.words))]
+        self.links = [
+            {c: EXACT} if (c := self.hint(at).column) else links_of(self, at, frame)
+            for at in range(len(self.words))
+        ]
         """For each word, the columns that it may name. Emptied once the word has been used."""
-        self.titled = {at for at in range(len(self.words)) if self._is_titled(at)}
+        self.titled = {
+            at for at, links in enumerate(self.links) if is_titled(self, at, links, frame)
+        }
         """The words that name the table or its rows."""
         self.filed = self._file_words()
         """The words that name the file: in the `pager export`."""
 
-    def _read_abbreviations(self) -> None:
-        """A word that the table has only in short is matched by that."""
-        shorts = self.frame.short_words - {word.low for word in self.words}
-        for at, word in enumerate(self.words):
-            if whole := self.frame.long_words.get(word.key):
-                self.words[at] = word._replace(key=whole)
-                continue
-            found = [short for short in shorts if abbreviates(short, word.low)]
-            if len(found) == 1 and not (
-                (is_plain(word) and len(word.low) < 8)
-                or word.key in self.frame.keys
-                or (word.key,) in self.frame.phrases
-            ):
-                self.words[at] = word._replace(key=stem(found[0]))
-                self.doubt(INFERRED, f"took {found[0]!r} in a header to mean {word.text!r}")
-
-    def _is_part_of_name(self, at: int) -> bool:
-        if self.low(at) not in vocabulary.NAME_PARTS:
-            return False
-        said = [word.key for word in self.words[max(0, at - 1) : at + 2]]
-        names = (pair for name in self.frame.column_keys.values() for pair in pairwise(name))
-        is_titled = self.words[at].key in self.frame.title_keys and self.low(at + 1) != "of"
-        return is_titled or not set(pairwise(said)).isdisjoint(
-            p for p in names if self.words[at].key in p
-        )
+    def _in_short(self, word: Word) -> Word:
+        """With the key under which the headers have it."""
+        if whole := self.frame.long_words.get(word.key):
+            return word._replace(key=whole)
+        if short := short_form(word, self, self.frame):
+            self.doubt(INFERRED, f"took {short!r} in a header to mean {word.text!r}")
+            return word._replace(key=stem(short))
+        return word
 
     def _file_words(self) -> set[int]:
         for cue in self.find(_FILE) if self.frame.is_data else ():
@@ -163,112 +143,6 @@ class Reading(Sentence):
         """Whether it is a noun for the rows of any table."""
         key = stem(self.low(at))
         return (key in ROWS or key.endswith("load")) and not self.low(at).endswith("ed")
-
-    def _links(self, at: int) -> dict[Column, float]:
-        word = self.words[at]
-        if hinted := self.hint(at).column:
-            return {hinted: _EXACT}
-        own = self.frame.column_keys
-        if (
-            is_function(word)
-            and word.low not in _ASKING
-            and (self.low(at - 1), word.low) != ("how", "far")
-        ):
-            named = [
-                c for c in own if word.key in own[c] and word.low in ("due", "from", "to", "%")
-            ]
-            if alone := [c for c in own if own[c][:1] == (word.key,) and word.low == "overall"]:
-                return dict.fromkeys(alone, _EXACT)
-            return {c: _SYNONYM for c in named if word.low != "due" or self.low(at + 1) != "to"}
-        # `Qty Returned` is not the returns.
-        links = {
-            column: _SYNONYM
-            if word.low[:-1] + "ed" in name_words(column.name)
-            and word.low[-1] == "s"
-            and self.frame.is_measure(column)
-            else _EXACT
-            for column in own
-            if word.key in own[column]
-        }
-        if word.low in ("units", "items"):  # They are not the unit price.
-            links = {c: weight for c, weight in links.items() if _MONEY.isdisjoint(own[c])}
-        for column, name in own.items():
-            held, asked = self.frame.unit(column), UNITS.get(word.low)
-            unit = (
-                self.frame.currency(column)[-1:],
-                stem(held.name if held else column.unit or " "),
-            )
-            asked = held if held and (held.name, word.low) == ("lb", "pounds") else asked
-            if held and asked and held.dimension == asked.dimension:
-                links.setdefault(column, _EXACT if held == asked else _SYNONYM)
-            elif word.key in name:
-                continue
-            elif column.type != "text" and root(word.key) in map(root, name):
-                links.setdefault(column, _SYNONYM)
-            elif not synonyms(word.key).isdisjoint((*name, *unit)):
-                # "Total" and "value" mean money only as a column's name.
-                weight = _SYNONYM / (2 if word.low in ("total", "value") else 1)
-                rate = "price" in name and not word.low.startswith(("expensive", "cheap", "cost"))
-                is_far = word.low.startswith("long") and held and held.dimension != "time"
-                # Sales are not a price, and a long shift is not one of many miles.
-                links.setdefault(column, weight * (0.8 if rate or is_far else 1))
-            elif (
-                self.low(at - 1) in _ASKING_FOR
-                and is_doer(word.low)
-                and self.frame.is_people(column)
-            ):
-                links.setdefault(column, _SYNONYM)
-        if word.low.removesuffix("s") in vocabulary.DOERS and _EXACT not in links.values():
-            # An account has a name too, but it is no rep.
-            people = dict.fromkeys(filter(self.frame.is_people, own), _SYNONYM)
-            links = {column: weight / 2 for column, weight in links.items()} | people
-        if word.low == "who" and (
-            not links or any(w.key in _DEALING for w in self.words[at : at + 3])
-        ):
-            parties = (c for c in own if c.type == "text" and _PARTIES.intersection(own[c]))
-            links = dict.fromkeys(parties, _SYNONYM) or links
-        return links
-
-    def _is_titled(self, at: int) -> bool:
-        word = self.words[at]
-        if is_function(word):
-            return False
-        if (
-            self.low(at - 1) in _ASKING_FOR
-            and is_doer(word.low)
-            and any(map(self.frame.is_people, self.links[at]))
-        ):
-            return False  # a greenkeeper is no row of the greenkeeping log
-        if not self.frame.title_keys.isdisjoint((word.key, word.low.removesuffix("s"))):
-            return True
-        if word.key == "sell" and "sale" in self.frame.title_keys and not self.links[at]:
-            return True
-        if len(word.key) > 3 and any(key[3:].endswith(word.key) for key in self.frame.title_keys):
-            return True  # the shop, for `proshop`
-        holding = self.frame.phrases_with.get(root(word.key), ())
-        cells = (cell for phrase in holding[:20] for cell in self.frame.phrases.get(phrase, ()))
-        if not self.links[at] and any(self.frame.is_kind(cell.column) for cell in cells):
-            return False  # "breakdowns" are a cause of stops before they are the stops
-        if root(word.key) in map(root, self.frame.title_keys) and not self.links[at]:
-            return True
-        if _EXACT in self.links[at].values():
-            names = [self.frame.column_keys[c] for c in self.links[at] if self._labels(c)]
-            things = all(word.key in name[:-1] and name[-1] not in _NAMING for name in names)
-            if len(names) == len(self.links[at]) and things and word.low.endswith("s"):
-                return True  # departures are the rows of a table with a departure site
-            first = self.frame.columns[0]
-            name = self.frame.column_keys[first]
-            is_key = self.frame.is_unique(first) and self.frame.is_data
-            if self.frame.is_id(first):
-                return is_key and word.key in (name[:-1] or name)
-            return is_key and first.type == "text" and name == (word.key,) != ("name",)
-        is_free = word.low == "late" or all(
-            column.type == "text" and weight < _EXACT for column, weight in self.links[at].items()
-        )
-        return is_free and not synonyms(word.key).isdisjoint(self.frame.title_keys)
-
-    def _labels(self, column: Column) -> bool:
-        return column.type == "text" and not self.frame.true_values(column)
 
     def doubt(self, confidence: float, reason: str = "") -> None:
         self.doubts.append(Doubt(confidence, reason))
@@ -302,7 +176,7 @@ class Reading(Sentence):
         own = {
             key
             for key in self.frame.column_keys[column]
-            if not (key in _UNMARKED or key in _MONEY or key in LIGHT or key in _NAMING)
+            if not (key in _UNMARKED or key in MONEY | LIGHT | NAMING or key == "net")
         }
         return own - self.frame.title_keys - {word.key for word in self.words} - UNITS.keys()
 
@@ -322,7 +196,7 @@ class Reading(Sentence):
             is_main = is_main and not ranked[2:] and all(map(self.frame.currency, (column, rival)))
             reason = f"used the column {column.name}, but {rival.name} fits as well"
             self.doubt(INFERRED if is_main else DOUBTFUL, reason)
-        if all(self.links[at].get(column) != _EXACT for at in among if 0 <= at < len(self.words)):
+        if all(self.links[at].get(column) != EXACT for at in among if 0 <= at < len(self.words)):
             self.doubt(SETTLED)
         self.use(column, among)
         return column

@@ -4,10 +4,17 @@ from collections.abc import Iterable
 
 from manyhop.engine.documents.types import Column
 from manyhop.engine.tables import vocabulary
-from manyhop.engine.tables.query import Condition, Field, Part
+from manyhop.engine.tables.query import Field, Part
 from manyhop.engine.tables.reading import DOUBTFUL, INFERRED, Reading
 from manyhop.engine.tables.units import UNITS
-from manyhop.engine.tables.words import LIGHT, is_doer, is_plain, keys, name_words, stem, synonyms
+from manyhop.engine.tables.words import (
+    LIGHT,
+    MONEY,
+    is_doer,
+    is_plain,
+    keys,
+    stem,
+)
 
 _PARTS: dict[str, Part | None] = {
     "day of the week": "weekday", "weekday": "weekday", "month": "month", "quarter": "quarter",
@@ -16,9 +23,6 @@ _PARTS: dict[str, Part | None] = {
 _VERBS = ("is", "was", "are", "were", "s")
 _BULK = ("weight", "volume", "gallons", "tons", "energy")
 _TAKINGS = frozenset(keys("revenue sales income turnover earn spend money"))
-_DURATION = frozenset(keys(vocabulary.DURATION))
-_LABELS = frozenset(keys("name id code no number ref"))
-_MONEY = frozenset(keys(vocabulary.MONEY))
 
 
 class Subjects:
@@ -80,10 +84,10 @@ class Subjects:
         if found := found or self.measure() or self.measure(sorted(unfiled), titled=True):
             return found
         measures = [c for c in frame.columns if frame.is_measure(c) and not frame.true_values(c)]
-        asked = {word.key for word in reading.words} - frame.title_keys - LIGHT - _MONEY
+        asked = {word.key for word in reading.words} - frame.title_keys - LIGHT - MONEY
         echoed = [c for c in measures if asked.intersection(frame.column_keys[c])]
         compared = [column for column in measures if column in reading.used]
-        money = [column for column in measures if not _MONEY.isdisjoint(frame.column_keys[column])]
+        money = [column for column in measures if not MONEY.isdisjoint(frame.column_keys[column])]
         money = money or list(filter(frame.currency, measures))
         money = [column for column in money if self.adds(Field(column))] or money
         # "How much ink" is not money.
@@ -242,43 +246,6 @@ class Subjects:
             reading.links[at - 1] = {}
         return is_rate
 
-    def is_countable(self, at: int) -> bool:
-        """Whether `how many` of this can be a column's sum."""
-        reading, frame = self.reading, self.frame
-        word, links = reading.words[at], reading.links[at]
-        if word.key in _MONEY or word.key in _DURATION:
-            return word.low in (*UNITS, "pounds", "dollars", "euros") or any(
-                weight == 1 and frame.is_tally(column) for column, weight in links.items()
-            )
-        is_priced = (
-            _MONEY.intersection(frame.column_keys[c]) or frame.currency(c)
-            for c in links
-            if frame.is_measure(c)
-        )
-        if all(is_priced) and word.low.endswith("s"):
-            return False
-        # `Qty Returned` counts what the returns held.
-        done = (name for column in links for name in name_words(column.name) if name != word.low)
-        return not any(name.endswith("ed") and stem(name) == word.key for name in done) or (
-            not word.low.endswith("s")
-        )
-
-    def are_timed(self, run: list[int]) -> bool:
-        """`Turns` are rows, although a column gives a turn's minutes. So are `delays`, if any."""
-        reading, noun = self.reading, run[-1]
-        timed = [
-            column
-            for column, weight in reading.links[noun].items()
-            if weight == 1 and (unit := self.frame.unit(column)) and unit.dimension == "time"
-        ]
-        low = reading.low(noun)
-        if len(timed) != 1 or not low.endswith("s") or low in UNITS:
-            return False
-        reading.use(timed[0], [noun])
-        if timed[0] in self.frame.has_blanks or 0 in self.frame.values[timed[0]]:
-            reading.conditions.append(Condition(Field(timed[0]), "filled", at=noun))
-        return True
-
     def options(self) -> Field | None:
         """The column of `A or B`."""
         listed = [c for c in self.reading.conditions if c.test == "in" and len(c.values) > 1]
@@ -287,108 +254,6 @@ class Subjects:
         months = [c for c in self.reading.conditions if c.alternative and c.test == "between"]
         whole = months and str(months[0].values[0])[:7] == str(months[0].values[1])[:7]
         return Field(months[0].field.column, "month") if whole else None
-
-    def is_whole_measure(self, run: list[int]) -> bool:
-        """In a table of hours, `how many hours` is a sum although the word is in its title."""
-        named = tuple(self.reading.words[at].key for at in run)
-        unit = bool(run) and self.reading.low(run[-1]) in UNITS
-        return any(
-            self.frame.is_measure(column) and (name == named or (unit and named[-1] in name))
-            for column, name in self.frame.column_keys.items()
-        )
-
-    def tally(self, start: int) -> Field | None:
-        """`Tyre Qty` for `how many tyres`, and `spots_missed` for `how many spots did we miss`."""
-        reading, frame = self.reading, self.frame
-        words = reading.words[start : start + 4]
-        noun = next((word.key for word in words if word.low.endswith("s")), None)
-        asked = {"quantiti", *(word.key for word in reading.words[start:])}
-        for column, name in frame.column_keys.items():
-            is_named = len(name) == 2 and noun in name and asked.issuperset(name)
-            is_done = any(w.endswith("ed") and stem(w) == noun for w in name_words(column.name))
-            if is_named and not is_done and frame.is_tally(column) and column not in reading.used:
-                reading.use(column, range(start, len(reading.words)))
-                return Field(column)
-        return None
-
-    def quantity(self, start: int) -> Field | None:
-        """`How many boards`, where boards are a value, is the quantity of their rows."""
-        reading, frame = self.reading, self.frame
-        spans = [
-            span
-            for column, span in reading.spans
-            if span[0] <= start + 1 and synonyms("product").intersection(frame.column_keys[column])
-        ]
-        is_goods = any(reading.low(span[-1]).endswith("s") for span in spans)
-        asked = {"quantiti", *(word.key for word in reading.words)}
-        fitting = [
-            column
-            for column, name in frame.column_keys.items()
-            if "quantiti" in name and asked.issuperset(name) and column not in reading.used
-        ]
-        if not is_goods or len(fitting) != 1 or not frame.is_tally(fitting[0]):
-            return None
-        reading.use(fitting[0], reading.free())
-        reading.doubt(INFERRED)
-        return Field(fitting[0])
-
-    def measure_of_verb(self, noun: int) -> Field | None:
-        """In `how many patients were screened`, the verb names the column that counts the noun."""
-        reading = self.reading
-        asked = {reading.words[at].key for at in reading.free() if at not in reading.titled}
-        named = [
-            column
-            for column, name in self.frame.column_keys.items()
-            if self.frame.is_tally(column)
-            and column not in reading.used
-            and set(name) & asked
-            and set(name) - LIGHT <= asked
-        ]
-        if len(named) != 1 or noun in reading.titled or reading.is_vague(noun):
-            return None
-        # In "organic stems", the column's name is the noun, and the word before it narrows it.
-        nouns = (at for at in reading.free() if named[0] in reading.links[at])
-        if not any(reading.low(at).endswith("s") and at > noun for at in nouns):
-            reading.take(noun, noun + 1)
-        return self.measure(reading.free())
-
-    def counted(self, run: list[int]) -> list[int]:
-        """`Unit trips` are trips, not units."""
-        is_rows = run and run[-1] in self.reading.titled and self.reading.low(run[-1])[-1] == "s"
-        return run[-1:] if is_rows else run
-
-    def is_rows(self, run: list[int], counted: Field) -> bool:
-        """Night shifts, or the shifts of a table of shifts, are rows and not kinds of shift."""
-        reading, frame = self.reading, self.frame
-        if any(c.field == counted and c.test == "in" and not c.negated for c in reading.conditions):
-            return True
-        # A flight's number comes round every day, and an order's does not.
-        is_event = reading.is_vague(run[-1]) and frame.is_id(counted.column)
-        if frame.true_values(counted.column) or (is_event and not frame.is_key(counted.column)):
-            return True
-        if not (counted.part or counted.lookup or self._holds(counted.column, run)):
-            return True
-        is_titled = run[0] in reading.titled and reading.words[run[0]].key not in frame.qualifiers
-        return is_titled and len(frame.values[counted.column]) <= frame.row_count / 10
-
-    def _holds(self, column: Column, run: list[int]) -> bool:
-        """Orders are not order dates, nor boats boat types, nor sales the sales reps."""
-        words = [self.reading.words[at] for at in run]
-        name = [key for key in self.frame.column_keys[column] if key not in _LABELS]
-        if not name or any(self.reading.hint(at).column for at in run):
-            return True
-        said = {word.key for word in words}
-        related = {key for word in words if word.key not in _MONEY for key in synonyms(word.key)}
-        return name[-1] in said | related or (column.type == "date" and "day" in said)
-
-    def repeated_id(self, run: list[int]) -> Column | None:
-        """Where an order has several lines, `how many orders` counts their ids."""
-        named = tuple(self.reading.words[at].key for at in run)
-        for column, name in self.frame.column_keys.items():
-            repeats = column not in self.frame.has_blanks and not self.frame.is_unique(column)
-            if named and self.frame.is_id(column) and name[:-1] == named and repeats:
-                return column
-        return None
 
     def adds(self, measure: Field) -> bool:
         own = self.frame.column_keys[measure.column]

@@ -67,6 +67,8 @@ def name_keys(name: str) -> Keys:
 
 LIGHT = frozenset(map(stem, vocabulary.LIGHT_WORDS))
 ROWS = frozenset(map(stem, vocabulary.ROWS))
+MONEY = frozenset(keys(vocabulary.MONEY))
+NAMING = frozenset(map(stem, vocabulary.NAMING))
 EXCEPTIONS = frozenset(keys(vocabulary.EXCEPTIONS))
 _GROUPS = [frozenset(map(stem, group.split())) for group in vocabulary.SYNONYMS]
 
