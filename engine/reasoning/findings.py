@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 
 from manyhop.engine.documents.types import Passage
 from manyhop.engine.reasoning.reading import Proposal
-from manyhop.engine.reasoning.types import Finding, Rival
+from manyhop.engine.reasoning.sentences import quoting_mention
+from manyhop.engine.reasoning.types import Finding, Rival, Support
 from manyhop.engine.reasoning.values import for_period_asked, parse_quantity
 from manyhop.engine.retrieval.ranking import Ranking
 from manyhop.engine.verification.entities import codes, namesakes
@@ -73,13 +74,24 @@ def finding_from(verdicts: Sequence[Verdict], ranking: Ranking, question: str) -
         note=note,
         confidence=best.confidence + explained,
         error=best.error,
-        supports=(best.proposal.support,),
+        supports=(_support(best.proposal, ranking),),
         evidence=documents_of((best.proposal.passage, *considered)),
         rivals=rivals,
         about=about and about[0],
         signals=best.signals,
         warnings=ranking.warnings,
     )
+
+
+def _support(proposal: Proposal, ranking: Ranking) -> Support:
+    """Every passage is read after its document's opening words, but only one can quote them."""
+    passage, value = proposal.passage, proposal.value
+    if value in passage.subject and value not in passage.text:
+        for other in (candidate.passage for candidate in ranking.found.candidates):
+            is_opening = other.document_id == passage.document_id and not other.cells
+            if is_opening and value in other.text and passage.subject[:20] in other.text:
+                return quoting_mention(other, value)
+    return proposal.support
 
 
 def _rival(other: Verdict, best: Verdict, question: str) -> Rival:

@@ -13,6 +13,9 @@ from manyhop.learning.verifier.fit import RIGHT, answers
 MIN_WRONG_PRUNED = 0.5
 MAX_USEFUL_PRUNED = 0.11
 
+MIN_STEPS = 5
+"""Of the right ones, and of the wrong ones. Fewer give arbitrary thresholds."""
+
 _GRID = [round(n / 100, 2) for n in range(1, 100)]
 
 
@@ -39,7 +42,7 @@ def _share(flags: Sequence[bool]) -> float:
 
 
 def fit_thresholds(jobs: Sequence[LabelledJob], weights: Weights) -> Thresholds:
-    """Raises BadInput unless the jobs have both right and wrong steps."""
+    """Raises BadInput unless the jobs have enough right and wrong steps."""
     steps = []
     for job in jobs:
         for step in (step for step in job.steps if step.branch == "lookup"):
@@ -47,8 +50,8 @@ def fit_thresholds(jobs: Sequence[LabelledJob], weights: Weights) -> Thresholds:
             steps.append(_Step(confidence, label >= RIGHT, job.right and not step.swapped))
     right = [step.confidence for step in steps if step.right]
     wrong = [step.confidence for step in steps if not step.right]
-    if not right or not wrong:
-        raise BadInput("fitting thresholds needs both right and wrong steps")
+    if min(len(right), len(wrong)) < MIN_STEPS:
+        raise BadInput(f"fitting thresholds needs {MIN_STEPS} right and {MIN_STEPS} wrong steps")
 
     def separation(threshold: float) -> float:
         return _share([c >= threshold for c in right]) + _share([c < threshold for c in wrong])

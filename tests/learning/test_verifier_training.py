@@ -9,7 +9,7 @@ from manyhop.engine.models import loading
 from manyhop.engine.settings import load_settings
 from manyhop.engine.verification.model import Head, Weights, load_weights
 from manyhop.learning import corpora
-from manyhop.learning.verifier import fit, runs
+from manyhop.learning.verifier import fit, runs, thresholds
 from manyhop.learning.verifier.collect import LabelledJob, LabelledStep, Option
 from manyhop.learning.verifier.gold import labelled_set
 from manyhop.learning.verifier.thresholds import MAX_USEFUL_PRUNED, fit_thresholds
@@ -63,6 +63,11 @@ def test_a_verifier_that_ranks_badly_is_refused():
         fit.check(fit.pair_accuracy((jobs(100, 1), useless)))
 
 
+def test_a_handful_of_steps_gives_no_thresholds():
+    with pytest.raises(BadInput, match="5 right and 5 wrong"):
+        fit_thresholds(jobs(2, 2), fit.fit_weights(jobs(60, 0), load_weights(None)))
+
+
 def test_thresholds_prune_wrong_steps_and_spare_useful_ones():
     sample = jobs(600, 2)
     fitted = fit_thresholds(sample, fit.fit_weights(sample, load_weights(None)))
@@ -86,6 +91,7 @@ def with_weights(tmp_path, monkeypatch):
     weights = fit.fit_weights(jobs(60, 0), load_weights(None))
     Path("out/weights.json").write_text(weights.model_dump_json())
     monkeypatch.setattr(loading, "load_embedder", Models().load_embedder)
+    monkeypatch.setattr(thresholds, "MIN_STEPS", 1)
 
 
 @pytest.mark.usefixtures("with_weights")

@@ -271,3 +271,13 @@ async def test_a_total_that_the_named_file_cannot_give_is_not_read_from_one_row(
     answer = await ask(engine, "How many orders in the orders sheet were gift wrapped?")
     assert (answer.status, answer.answer) == ("not_found", None)
     assert "nothing in the table stands for" in answer.explanation
+
+
+async def test_a_value_from_a_documents_opening_is_cited_there_and_not_in_a_later_row(engine):
+    text = (
+        "# Projects\nProject Heron is led by Tom Bray. Project Heron has a budget of 90,000 euros."
+        "\n\n## Vans\n| Van | Name |\n|---|---|\n| V1 | Otter |\n| V2 | Badger |\n| V3 | Kestrel |"
+    )
+    await engine.library.upload([("projects.md", text.encode())], collection="opening")
+    answer = await ask(engine, "Who leads Project Heron?", collection="opening")
+    assert [c.quote for c in answer.citations] == ["Project Heron is led by Tom Bray."]
