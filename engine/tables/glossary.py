@@ -32,7 +32,7 @@ _MAX_COLUMNS, _MAX_REGISTERS, _MAX_REGISTER_ROWS = 8, 8, 500
 _CODE = re.compile(r"[A-Z\d][A-Z\d&/-]*")
 _NAME_HEADER = re.compile(r"name|meaning|description|stands for|definition", re.IGNORECASE)
 _DEFINES = r"(?:[:=(–—-]|(?:is|are|means|for|stands for|denotes|indicates|marks)\b)"
-_GLOSS = re.compile(r"^[-*\s`]*(\w{2,})[*`]* ?[:=–—-][*\s]+(.+)", re.MULTILINE)
+_GLOSS = re.compile(r"^[-* `]*(\w{2,})[*`]* ?[:=–—-][*\s]+(.+)", re.MULTILINE)
 _DESCRIBES = re.compile(
     r"\b(?:lists?|covers?|contains?|records?|holds?|includes?|shows?|tracks?|has|have|is|are)\b"
 )
