@@ -74,6 +74,29 @@ class Engine:
 
 
 @asynccontextmanager
+async def _opened(
+    settings: Settings, models: Any, workers: Workers | None
+) -> AsyncIterator[tuple[sa.Engine, Any, Library]]:
+    embedder: Any = _Lazy(models.load_embedder, settings)
+    async with AsyncExitStack() as stack:
+        database = open_database(settings)
+        stack.callback(database.dispose)
+        stack.push_async_callback(embedder.aclose)
+        library = Library(settings, database, embedder, workers)
+        stack.push_async_callback(library.aclose)
+        yield database, embedder, library
+
+
+@asynccontextmanager
+async def open_library(
+    settings: Settings, models: Any = loading, workers: Workers | None = None
+) -> AsyncIterator[Library]:
+    """The documents alone. Unlike an engine, it opens on an index that has to be rebuilt."""
+    async with _opened(settings, models, workers) as (_, _, library):
+        yield library
+
+
+@asynccontextmanager
 async def open_engine(
     settings: Settings, models: Any = loading, workers: Workers | None = None
 ) -> AsyncIterator[Engine]:
@@ -81,21 +104,14 @@ async def open_engine(
 
     The coordinator leaves other processes' jobs alone unless you await its `start`.
     """
-    loaders = (
-        models.load_generator,
-        models.load_planner,
-        models.load_verifier,
-        models.load_embedder,
-    )
+    loaders = (models.load_generator, models.load_planner, models.load_verifier)
     lazy: list[Any] = [_Lazy(load, settings) for load in loaders]
-    generator, planner, verifier, embedder = lazy
+    generator, planner, verifier = lazy
     async with AsyncExitStack() as stack:
-        database = open_database(settings)
-        stack.callback(database.dispose)
+        opening = _opened(settings, models, workers)
+        database, embedder, library = await stack.enter_async_context(opening)
         for model in lazy:
             stack.push_async_callback(model.aclose)
-        library = Library(settings, database, embedder, workers)
-        stack.push_async_callback(library.aclose)
         index = open_index(settings, database, embedder)
         services = Services(settings, generator, planner, verifier, index)
         coordinator = Coordinator(services, database)

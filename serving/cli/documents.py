@@ -31,12 +31,12 @@ _STILL_SERVES = " (its earlier version still serves)"
 def _with_library(
     run: Run, work: Callable[["Library"], Awaitable[T]], address: str | None = None
 ) -> T:
-    from manyhop.engine.local import open_engine
+    from manyhop.engine.local import open_library
 
     async def opened(**options: Any) -> T:
-        async with open_engine(run.settings, **options) as engine:
-            result = await work(engine.library)
-            await engine.library.settle()
+        async with open_library(run.settings, **options) as library:
+            result = await work(library)
+            await library.settle()
             return result
 
     if address is None:

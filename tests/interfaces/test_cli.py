@@ -134,6 +134,16 @@ def test_the_summary_says_what_serves(manyhop, tmp_path):
     assert "'typo' has no documents" in manyhop("documents", "list", "--collection", "typo")[2]
 
 
+def test_the_command_that_a_changed_embedder_advises_works(manyhop, monkeypatch):
+    assert manyhop("ingest", "films.jsonl")[0] == 0
+    monkeypatch.setenv("MANYHOP_MODELS__EMBEDDER__NAME", "other/model")
+    for command in (("search", "film"), ("ingest", "films.jsonl")):
+        code, _, error = manyhop(*command)
+        assert code == 1 and "manyhop ingest --rebuild" in error
+    assert manyhop("ingest", "--rebuild")[:2] == (0, "The index is rebuilt: 8 embedded\n")
+    assert manyhop("search", "film")[0] == 0
+
+
 def test_a_file_that_a_rebuild_lost_fails_the_command_unless_it_is_ingested_again(
     manyhop, tmp_path
 ):
