@@ -77,40 +77,52 @@ def serve() -> None:
         print("ready", flush=True)
 
 
-def train(method: str, examples: str, out: str) -> None:
-    """PEFT and a plain loop, with the model, rank, precision and passes of `train METHOD`.
-
-    A preference is two texts. DPO also runs them through a reference, and `prm` has two epochs.
-    """
+def _plain_loop(
+    name: str, head: str, rank: int, texts: list[Any], reference: bool, out: str, **options: Any
+) -> None:
+    """PEFT and one pass over the texts. With `reference`, each also runs without gradients."""
     hide_torchvision()
     import torch
+    import transformers
     from peft import LoraConfig, get_peft_model
-    from transformers import AutoModelForCausalLM, AutoModelForSequenceClassification, AutoTokenizer
 
     from manyhop.engine.models.files import download
 
-    models, is_reward = load_settings().models, method == "prm"
-    folder = download((models.reranker if is_reward else models.planner).name)
-    tokenizer = AutoTokenizer.from_pretrained(folder)
-    kind = AutoModelForSequenceClassification if is_reward else AutoModelForCausalLM
-    base = kind.from_pretrained(folder, dtype=torch.bfloat16)
-    model = get_peft_model(base, LoraConfig(r=16, target_modules="all-linear"))
+    folder = download(name)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    kind = getattr(transformers, f"AutoModelFor{head}")
+    base = kind.from_pretrained(folder, dtype=torch.bfloat16, **options)
+    model = get_peft_model(base, LoraConfig(r=rank, target_modules="all-linear"))
     optimizer = torch.optim.AdamW(p for p in model.parameters() if p.requires_grad)
-    rows = map(json.loads, Path(examples).read_text().splitlines())
-    texts = [f"Question: {row['question']}\ncomplex\n{row['plan']}\n" for row in rows]
-    texts *= {"sft": 1, "dpo": 2, "prm": 4}[method]
     for start in range(0, len(texts), 8):
         batch = tokenizer(texts[start : start + 8], padding=True, return_tensors="pt")
         with torch.autocast("cpu", torch.bfloat16):
-            if method == "dpo":
+            if reference:
                 with torch.no_grad():
                     model(**batch)
-            labels = torch.zeros(len(batch["input_ids"])) if is_reward else batch["input_ids"]
-            loss = model(**batch, labels=labels).loss
+            if head == "CausalLM":
+                loss = model(**batch, labels=batch["input_ids"]).loss
+            else:
+                loss = model(**batch)[0].float().square().mean()
         loss.backward()
         optimizer.step()
         optimizer.zero_grad()
     model.save_pretrained(out, save_embedding_layers=False)
+
+
+def train(method: str, examples: str, out: str) -> None:
+    """With the model, rank, precision and passes of `train METHOD`.
+
+    A preference is two texts. DPO also runs them through a reference, and `prm` has two epochs.
+    """
+    rows = map(json.loads, Path(examples).read_text().splitlines())
+    texts = [f"Question: {row['question']}\ncomplex\n{row['plan']}\n" for row in rows]
+    texts *= {"sft": 1, "dpo": 2, "prm": 4}[method]
+    models = load_settings().models
+    if method == "prm":
+        _plain_loop(models.reranker.name, "SequenceClassification", 16, texts, False, out)
+    else:
+        _plain_loop(models.planner.name, "CausalLM", 16, texts, method == "dpo", out)
 
 
 def adapt(role: str, pairs: str, out: str) -> None:
@@ -119,34 +131,11 @@ def adapt(role: str, pairs: str, out: str) -> None:
     The reranker's examples also go through the base model, for their targets.
     """
     load("embedder")
-    hide_torchvision()
-    import torch
-    import transformers
-    from peft import LoraConfig, get_peft_model
-
-    from manyhop.engine.models.files import download
-
-    folder = download(getattr(load_settings().models, role).name)
-    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-    head = "QuestionAnswering" if role == "reader" else "SequenceClassification"
-    base = getattr(transformers, f"AutoModelFor{head}").from_pretrained(
-        folder, dtype=torch.bfloat16, attn_implementation="eager"
-    )
-    model = get_peft_model(base, LoraConfig(r=8, target_modules="all-linear"))
-    optimizer = torch.optim.AdamW(p for p in model.parameters() if p.requires_grad)
     rows = map(json.loads, Path(pairs).read_text().splitlines())
     texts = sorted(((row["question"], row["text"]) for row in rows), key=lambda p: len(p[1]))
-    for start in range(0, len(texts), 8):
-        batch = tokenizer(texts[start : start + 8], padding=True, return_tensors="pt")
-        with torch.autocast("cpu", torch.bfloat16):
-            if role == "reranker":
-                with torch.no_grad():
-                    model(**batch)
-            loss = model(**batch)[0].float().square().mean()
-        loss.backward()
-        optimizer.step()
-        optimizer.zero_grad()
-    model.save_pretrained(out, save_embedding_layers=False)
+    head = "QuestionAnswering" if role == "reader" else "SequenceClassification"
+    name = getattr(load_settings().models, role).name
+    _plain_loop(name, head, 8, texts, role == "reranker", out, attn_implementation="eager")
 
 
 if __name__ == "__main__":

@@ -65,10 +65,7 @@ def link_flags(reading: Reading) -> None:
             denied = next((c for c in reading.find(_DENIED) if c.start == at + 1), None)
             if denied:
                 reading.take(denied.start, denied.end)
-            is_off = reading.low(at - 1) == "off" or (reading.low(at - 2), reading.low(at - 1)) == (
-                "out",
-                "of",
-            )
+            is_off = any(cue.end == at for cue in reading.find("off|out of"))
             is_off = is_off and "off" not in frame.column_keys[column]
             is_missing = is_off or bool(denied or reading.cue("missing"))
             test = "in" if yes else "filled"

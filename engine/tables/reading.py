@@ -33,6 +33,7 @@ SETTLED = 0.8
 
 _STATES = frozenset(map(stem, vocabulary.STATES))
 _UNMARKED = frozenset(keys("weight volume duration quantity amount value total name"))
+_UNQUALIFYING = _UNMARKED | MONEY | LIGHT | NAMING | {"net"}
 _TOWARDS_FILE = ("in", "on", "to", "by", "per", "from", "across", "at", "over")
 _FILE = (
     rf"(?:{'|'.join(f'(?<={word} )' for word in _TOWARDS_FILE)}|^)(?:the |our )?"
@@ -173,11 +174,7 @@ class Reading(Sentence):
 
     def qualifiers(self, column: Column) -> set[str]:
         """The words of its name that say what it measures, but that the question lacks."""
-        own = {
-            key
-            for key in self.frame.column_keys[column]
-            if not (key in _UNMARKED or key in MONEY | LIGHT | NAMING or key == "net")
-        }
+        own = set(self.frame.column_keys[column]) - _UNQUALIFYING
         return own - self.frame.title_keys - {word.key for word in self.words} - UNITS.keys()
 
     def column(

@@ -185,10 +185,10 @@ async def computed_or_read(task: Task, services: Services, read: Reader) -> Find
     attempt = await _attempted(task, services)
     if attempt is None or not (is_likely or attempt.reading.frame.is_data):
         return stated or await read(task, services)
-    frame, computed = attempt.reading.frame, await _finding(attempt, task, services)
     is_crowded = await _is_crowded(attempt, services)
     if stated and not is_crowded:
         return stated
+    frame, computed = attempt.reading.frame, await _finding(attempt, task, services)
     noted = {"whole_log": frame.table.source if is_crowded else None}
     # Where the question names the file, no reading of a few of its rows can do better.
     is_named = _NAMES_FILE.search(task.text) or (attempt.reading.filed and computed.value)

@@ -2,9 +2,18 @@
 
 import re
 
+from manyhop.engine.documents.types import Column
 from manyhop.engine.tables.frame import Frame
 from manyhop.engine.tables.remarks import without_remarks
-from manyhop.engine.tables.words import Sentence, is_function, is_plain, stem
+from manyhop.engine.tables.words import (
+    EXCEPTIONS,
+    Sentence,
+    is_function,
+    is_plain,
+    keys,
+    root,
+    stem,
+)
 
 _IDIOMS = [
     (re.compile(pattern, re.IGNORECASE), plain)
@@ -24,13 +33,33 @@ _IDIOMS = [
         (r"\b(?:rather than|instead of|as opposed to)\b", "not"),
         (r" (?:right now|at the moment|at present|to date|as it stands)\b", ""),
         # These widen the question to rows that it has anyway.
-        (r"(?:, ?| \()(?:including|incl\.|counting|whether)(?! only) [^,?()]*\)?(?=\W*$)", ""),
-        (r", \w+(?: ones)? included(?=\W*$)", ""),
         (r",? \(?(?:whatever|regardless of|irrespective of) (?:the |its |their )?\w+\)?", ""),
         (r"(?:, ?| \()(?:of )?(?:any|all) (?:status|type|kind|outcome|reason)(?:e?s)?\b\)?", ""),
     )
 ]
+_INCLUDING = re.compile(
+    r"(?:(?:, ?| \()(?:including|incl\.|counting|whether)(?! only) [^,?()]*\)?"
+    r"|, \w+(?: ones)? included)(?=\W*$)",
+    re.IGNORECASE,
+)
 _PAIR = re.compile(r"\b([A-Za-z]+)[- ](?=([A-Za-z]+)\b)")
+
+
+def _without_inclusion(question: str, frame: Frame) -> str:
+    """`Including cancelled ones` adds nothing. Another customer does, and so does `labour`."""
+    if not (found := _INCLUDING.search(question)):
+        return question
+    rest = question[: found.start()] + question[found.end() :]
+
+    def chosen_by(text: str) -> set[Column]:
+        phrases = (p for key in keys(text) for p in frame.phrases_with.get(root(key), ()))
+        return {cell.column for phrase in phrases for cell in frame.phrases.get(phrase, ())}
+
+    named = [word for word in Sentence(found[0]).words if not is_plain(word)]
+    is_rows = any(word.key in EXCEPTIONS or word.low.endswith("ed") for word in named)
+    included = chosen_by(" ".join(word.text for word in named))
+    is_idle = (is_rows or included or "whether" in found[0]) and not included & chosen_by(rest)
+    return rest if is_idle else question
 
 
 def _in_its_terms(question: str, frame: Frame) -> str:
@@ -71,6 +100,7 @@ def _with_initials(question: str, frame: Frame) -> str:
 def tidied(question: str, frame: Frame) -> str:
     for idiom, plain in _IDIOMS:
         question = idiom.sub(plain, question)
+    question = _without_inclusion(question, frame)
     if not frame.holds("on time"):
         question = re.sub(r"\bon[ -]time\b", "not late", question)
     if not {"no", "show"} <= frame.name_keys:

@@ -93,6 +93,9 @@ QUESTIONS = {
     "avarage weight of washes in Febuary": mean(r.weight for r in WASHES if "-02-" in r.date),
     "washes over 300 kg, count pls": count(WASHES, lambda row: row.weight > 300),
     "How many washes for Alder Inn, including any that failed?": count(WASHES, **ALDER),
+    "How many washes for Alder Inn, including Birch Spa?": count(
+        WASHES, lambda row: row.customer != "Cedar Hostel"
+    ),
     # Remarks
     "I'm ringing Alder Inn this afternoon, what's their average weight?": mean(
         cells("weight", WASHES, **ALDER)
@@ -117,6 +120,8 @@ async def test_a_question_is_read_against_short_headers(laundry, question):
     [
         "What is the average customer rating of the washes?",
         "How many linen sheets were rejected?",
+        "Total parts cost of the washes, including labour?",
+        "Total net charge of the washes, including postage?",
         "Total miles for the Alder Inn washes?",
         "How many miles did the Alder Inn washes travel?",
         "I'm ringing zedco this afternoon, what's their average weight?",
